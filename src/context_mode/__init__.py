@@ -1,0 +1,1 @@
+"""Decide what goes into each prompt of a long LLM conversation."""

@@ -1,0 +1,1 @@
+"""Messages, counting, settings and the state table. No I/O, clock or threads."""

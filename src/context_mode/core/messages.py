@@ -1,0 +1,132 @@
+"""Messages in OpenAI's chat format: checking them, reading them, and their place in a log."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from context_mode.errors import InputError
+
+Message = dict[str, Any]
+
+MAX_MESSAGE_CHARACTERS = 32_000_000
+MAX_NESTING = 64
+ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
+
+
+@dataclass(slots=True)
+class Entry:
+    """One message of a log, with what is derived from it once."""
+
+    index: int
+    message: Message
+    role: str  # system (also for developer), user, assistant or tool
+    text: str  # the content's text, without tool calls or reasoning
+    tokens: int  # the whole message, framing included
+    at: float | None  # epoch seconds; a plain list has no times
+    turn: int  # how many user messages there are up to and including this one
+
+    @property
+    def name(self) -> str | None:
+        return self.message.get("name")
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    id: str
+    name: str
+    arguments: str
+
+
+def accept(given: object, number: int) -> Message:
+    """A checked, private copy of a dict or an SDK object. `number` names the message in errors."""
+    try:
+        message, characters = _copy(given, 0)
+        if characters > MAX_MESSAGE_CHARACTERS:
+            raise InputError(f"it has {characters:,} characters, over the limit of {MAX_MESSAGE_CHARACTERS:,}")
+        return _checked(message)
+    except InputError as error:
+        raise InputError(f"message {number}: {error}") from None
+
+
+def clone(message: Message) -> Message:
+    """A copy of an accepted message that its receiver may change."""
+    return {key: _copy(value, 0)[0] if type(value) in (dict, list) else value for key, value in message.items()}
+
+
+def plain(value: object) -> Any:
+    """A copy made of JSON's types alone, for tool schemas and usage reports that may be SDK objects."""
+    return _copy(value, 0)[0]
+
+
+def text_of(message: Message) -> str:
+    content = message.get("content")
+    if isinstance(content, list):
+        return "\n".join(part["text"] for part in content if isinstance(part.get("text"), str))
+    return content or ""
+
+
+def calls_of(message: Message) -> list[Call]:
+    calls = []
+    for call in message.get("tool_calls") or ():
+        body = call.get("function") or call["custom"]
+        arguments = body.get("arguments", body.get("input")) or ""
+        if not isinstance(arguments, str):
+            arguments = json.dumps(arguments, ensure_ascii=False)
+        calls.append(Call(call.get("id") or "", body["name"], arguments))
+    return calls
+
+
+def _copy(value: Any, depth: int) -> tuple[Any, int]:
+    """The value in JSON's types, and its size in characters."""
+    if isinstance(value, str):
+        return value, len(value)
+    if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        return value, 1
+    if depth >= MAX_NESTING:
+        raise InputError(f"it is nested more than {MAX_NESTING} levels deep")
+    size = 1
+    if isinstance(value, dict | Mapping):
+        fields = {}
+        for key, item in value.items():
+            if not isinstance(key, str):
+                raise InputError(f"the key {key!r} is not a string")
+            fields[key], characters = _copy(item, depth + 1)
+            size += characters + len(key)
+        return fields, size
+    if isinstance(value, list | tuple):
+        copies = [_copy(item, depth + 1) for item in value]
+        return [item for item, _ in copies], size + sum(characters for _, characters in copies)
+    if hasattr(value, "model_dump"):
+        return _copy(value.model_dump(mode="json", exclude_unset=True), depth)
+    shown = value if isinstance(value, float) else f"a value of type {type(value).__name__}"
+    raise InputError(f"it holds {shown}, which JSON can't carry")
+
+
+def _checked(message: Any) -> Message:
+    if not isinstance(message, dict):
+        raise InputError(f'expected an object with "role" and "content", not {type(message).__name__}')
+    role = message.get("role")
+    if not isinstance(role, str) or role not in ROLES:
+        raise InputError(f'"role" is {role!r:.60}; it must be one of {", ".join(ROLES)}')
+    content = message.get("content")
+    if not (content is None or isinstance(content, str) or _is_objects(content)):
+        raise InputError('"content" must be a string, null or a list of parts (objects)')
+    for field in ("name", "tool_call_id"):
+        if not isinstance(message.get(field), str | None):
+            raise InputError(f'"{field}" must be a string')
+    if calls := message.get("tool_calls"):
+        if role != "assistant" or not _is_objects(calls):
+            raise InputError('"tool_calls" must be a list of objects, in a message of the assistant')
+        for call in calls:
+            body = call.get("function") or call.get("custom")
+            if not (isinstance(body, dict) and isinstance(body.get("name"), str)):
+                raise InputError('each of "tool_calls" needs a "function" with a "name"')
+            if not isinstance(call.get("id"), str | None):
+                raise InputError('the "id" of a tool call must be a string')
+    return message
+
+
+def _is_objects(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) for item in value)
