@@ -1,0 +1,19 @@
+"""Where conversations are kept: one protocol, and stores in memory, in a SQLite file and in Redis."""
+
+from context_mode.stores.base import Handle, Listing, Note, Store
+from context_mode.stores.memory import MemoryStore
+from context_mode.stores.opening import default_path, open_store
+from context_mode.stores.redis import RedisStore
+from context_mode.stores.sqlite import SQLiteStore
+
+__all__ = [
+    "Handle",
+    "Listing",
+    "MemoryStore",
+    "Note",
+    "RedisStore",
+    "SQLiteStore",
+    "Store",
+    "default_path",
+    "open_store",
+]

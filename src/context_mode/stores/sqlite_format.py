@@ -1,0 +1,85 @@
+"""The tables of a store's file, and how a file is recognised and brought up to date."""
+
+import sqlite3
+from dataclasses import dataclass
+from pathlib import Path
+
+from context_mode.errors import StoreError
+
+APPLICATION_ID = int.from_bytes(b"CtxM")
+
+
+@dataclass(frozen=True, slots=True)
+class Migration:
+    name: str
+    statements: tuple[str, ...]
+
+
+# Ids, users, names and values are BLOBs, since SQLite's TEXT can't hold a lone surrogate.
+#
+# What people said is only ever in `texts`, whose rows are added at the end and erased where they lie. Deleting rows
+# makes SQLite move their neighbours between pages, which leaves stray copies that even secure_delete does not clear.
+_CREATE = (
+    "CREATE TABLE migrations (version INTEGER PRIMARY KEY, name TEXT NOT NULL)",
+    "CREATE TABLE texts (number INTEGER PRIMARY KEY, body BLOB NOT NULL)",
+    "CREATE TABLE erased (bytes INTEGER NOT NULL)",
+    "INSERT INTO erased VALUES (0)",
+    """CREATE TABLE conversations (
+        number INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, generation TEXT NOT NULL, user BLOB,
+        updated REAL NOT NULL, events INTEGER NOT NULL)""",
+    "CREATE INDEX conversations_by_user ON conversations (user)",
+    """CREATE TABLE events (
+        conversation INTEGER REFERENCES conversations ON DELETE CASCADE, position INTEGER, text INTEGER NOT NULL,
+        PRIMARY KEY (conversation, position)) WITHOUT ROWID""",
+    """CREATE TABLE records (
+        conversation INTEGER REFERENCES conversations ON DELETE CASCADE, position INTEGER, body BLOB NOT NULL,
+        PRIMARY KEY (conversation, position)) WITHOUT ROWID""",
+    """CREATE TABLE leases (
+        conversation INTEGER REFERENCES conversations ON DELETE CASCADE, name BLOB, owner BLOB NOT NULL,
+        expires REAL NOT NULL, PRIMARY KEY (conversation, name)) WITHOUT ROWID""",
+    """CREATE TABLE notes (
+        user BLOB, key_hash BLOB, conversation BLOB, text INTEGER NOT NULL,
+        PRIMARY KEY (user, key_hash)) WITHOUT ROWID""",
+    "CREATE TABLE note_versions (user BLOB PRIMARY KEY, version TEXT NOT NULL) WITHOUT ROWID",
+    *(
+        f"""CREATE TRIGGER erase_{table} AFTER DELETE ON {table} BEGIN
+            UPDATE erased SET bytes = bytes + (SELECT length(body) FROM texts WHERE number = old.text);
+            UPDATE texts SET body = zeroblob(length(body)) WHERE number = old.text;
+        END"""
+        for table in ("events", "notes")
+    ),
+)
+
+# A file's format version is the number of these that it has had. Add to the end, and never edit one that is released.
+MIGRATIONS = [Migration("create the tables", _CREATE)]
+
+
+def read_version(db: sqlite3.Connection, path: Path) -> int:
+    """The file's format version, which is 0 if it is empty. A file that we must not write to is refused."""
+    application, version, tables = db.execute(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
+        "FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if application != APPLICATION_ID and (application or version or tables):
+        raise StoreError(f"{path} is another program's database, so it was left as it is. Choose another path.")
+    if version > len(MIGRATIONS):
+        raise StoreError(
+            f"{path} has format {version}, but this context-mode reads up to format {len(MIGRATIONS)}, "
+            "so it was left as it is. Upgrade context-mode."
+        )
+    return int(version)
+
+
+def migrate(db: sqlite3.Connection, path: Path) -> None:
+    """Run the migrations that the file lacks, in order: all of them or none."""
+    if read_version(db, path) == len(MIGRATIONS):
+        return
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        done = read_version(db, path)  # again, as another process may have got the lock first
+        for version, migration in enumerate(MIGRATIONS[done:], done + 1):
+            for statement in migration.statements:
+                db.execute(statement)
+            db.execute("INSERT INTO migrations VALUES (?, ?)", (version, migration.name))
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
