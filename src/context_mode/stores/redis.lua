@@ -31,16 +31,14 @@ local function key(kind, name)
 end
 
 -- The server's clock in microseconds, so that clients need not agree on the time.
-local function now()
-  local time = redis.call('TIME')
-  return time[1] * 1000000 + time[2]
-end
+local time = redis.call('TIME')
+local now = time[1] * 1000000 + time[2]
 
 local function whole(number)
   return string.format('%.0f', number)
 end
 
-local deadline = retention and whole((now() + retention * 1000000) / 1000)
+local deadline = retention and whole((now + retention * 1000000) / 1000)
 
 local function retain(name)
   if deadline then
@@ -53,7 +51,7 @@ end
 -- An index must outlive all that it lists, whatever retention each was written with.
 local function list_in(index, id)
   local existed = redis.call('EXISTS', index) == 1
-  redis.call('ZADD', index, whole(now()), id)
+  redis.call('ZADD', index, whole(now), id)
   if deadline and existed then
     redis.call('PEXPIREAT', index, deadline, 'GT')
   else
@@ -249,10 +247,10 @@ end)
 calls.lease = with_handle(function(id)
   local conversation, name, owner, seconds = key('conversation', id), take(), take(), tonumber(take())
   local held = redis.call('HMGET', conversation, 'owner:' .. name, 'expires:' .. name)
-  if held[1] and held[1] ~= owner and tonumber(held[2]) > now() then
+  if held[1] and held[1] ~= owner and tonumber(held[2]) > now then
     return 0
   end
-  redis.call('HSET', conversation, 'owner:' .. name, owner, 'expires:' .. name, whole(now() + seconds * 1000000))
+  redis.call('HSET', conversation, 'owner:' .. name, owner, 'expires:' .. name, whole(now + seconds * 1000000))
   return 1
 end)
 

@@ -29,7 +29,7 @@ class RedisLink:
         except ImportError as error:
             raise MissingExtraError("redis") from error
 
-        options = _DEFAULTS | _parse(url)
+        options: dict[str, Any] = _DEFAULTS | _parse(url)
         self.prefix: str | None = options.pop("prefix", None)
         self.retention: str | None = options.pop("retention", None)
         self.place = _place(url.partition(":")[0], options)

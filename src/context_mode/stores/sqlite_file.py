@@ -81,23 +81,24 @@ class SQLiteFile:
                 with suppress(sqlite3.Error):  # the write stands, and the debt too
                     self._scrub_owed = not self._empty_wal(db, wait=0)
 
-    def scrub(self) -> None:
+    def scrub(self, wait: float | None = None) -> None:
         """Remove erased text from the WAL, which holds old copies of pages. If that fails, later writes try again."""
+        wait = min(wait or self._timeout, self._timeout)
         with self.reading() as db:
             self._scrub_owed = True
             with suppress(sqlite3.OperationalError):  # no room or time to shrink the file; the next delete tries again
                 self._shrink(db)
-            self._scrub_owed = not self._empty_wal(db, wait=self._timeout)
+            self._scrub_owed = not self._empty_wal(db, wait)
             if self._scrub_owed:
                 raise StoreUnavailableError(
                     f"the data is deleted, but its text is still on disk: another program has been reading {self.path} "
-                    f"for over {self._timeout:g} seconds. Delete again when it has finished."
+                    f"for over {wait:g} seconds. Delete again when it has finished."
                 )
 
     def try_to_scrub(self) -> None:
         """For a write that has succeeded, and so must not be reported as a failure."""
         try:
-            self.scrub()
+            self.scrub(wait=1.0)  # a turn is waiting
         except StoreError as error:
             _log.warning("%s", error)
 
@@ -152,7 +153,7 @@ class SQLiteFile:
             self.path.touch(mode=0o600, exist_ok=False)
         if not self.path.is_file() or self.path.stat().st_size == 1:  # SQLite takes one byte for an empty database
             raise self._no_database()
-        # On closing, a writer would fold another program's WAL into its file, and a reader would leave a new WAL behind.
+        # On closing, a writer would fold another program's WAL into its file; a reader would leave a new WAL behind.
         with closing(self._open("ro" if os.path.exists(f"{self.path}-wal") else "rw")) as db:
             if read_version(db, self.path) == 0:
                 self.path.chmod(0o600)

@@ -1,0 +1,249 @@
+import socket
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from contextlib import contextmanager
+from datetime import timedelta
+from urllib.parse import quote
+
+import pytest
+from support.redis_server import RedisServer
+
+from context_mode.errors import (
+    ConversationDeletedError,
+    MissingExtraError,
+    SettingsError,
+    StoreError,
+    StoreUnavailableError,
+)
+from context_mode.stores import Note, RedisStore, open_store
+
+PASSWORD = "hunter/2@x"
+
+
+@pytest.fixture
+def server(tmp_path):
+    with RedisServer(tmp_path) as server:
+        yield server
+
+
+def fill(store, id="a", user="u"):
+    handle = store.open(id, user)
+    assert store.append(handle, 0, [{"content": "订单"}], [Note(id, {"text": "fact"}, id)])
+    store.add_record(handle, {})
+    store.lease(handle, "summary", "me", 60)
+    return handle
+
+
+def lifetimes(server, store):
+    """Seconds to live by key, which is -1 for ever."""
+    keys = server.client.keys(f"{store.prefix}*")
+    return {key.decode().removeprefix(store.prefix): server.client.ttl(key) for key in keys}
+
+
+def eventually(call):
+    deadline = time.monotonic() + 30
+    while time.monotonic() < deadline:
+        try:
+            if result := call():
+                return result
+        except StoreUnavailableError:
+            pass
+        time.sleep(0.02)
+    pytest.fail("it never happened")
+
+
+def test_keys_expire_only_with_retention(shared_redis, redis_url):
+    lasting, passing = RedisStore(redis_url), open_store(f"{redis_url}&retention=1000")
+    handle = fill(lasting)
+    assert set(lifetimes(shared_redis, lasting).values()) == {-1}
+    lasting.delete_user("u")
+    assert list(lifetimes(shared_redis, lasting)) == ["format"]
+
+    handle = fill(passing)
+    assert [key for key, left in lifetimes(shared_redis, passing).items() if not 0 < left <= 1000] == ["format"]
+    RedisStore(f"{redis_url}&retention=1000", retention=timedelta(days=1)).append(handle, 1, [{}])
+    assert [key for key, left in lifetimes(shared_redis, passing).items() if left <= 1000] == ["format"]
+    lasting.append(handle, 2, [{}])
+    assert set(lifetimes(shared_redis, lasting).values()) == {-1}
+
+
+def test_an_expired_conversation_is_gone_and_harms_no_other(redis_url):
+    lasting, passing = RedisStore(redis_url), RedisStore(redis_url, retention=0.05)
+    fill(lasting, "old")
+    handle = fill(lasting, "a")
+    passing.append(handle, 1, [{}])
+    eventually(lambda: passing.find("a") is None)
+    with pytest.raises(ConversationDeletedError):
+        passing.append(handle, 2, [{}])
+    reused = fill(lasting, "a", "v")
+    assert [listing.id for listing in lasting.conversations("u")] == ["old"]
+    lasting.delete_user("u")
+    assert [listing.id for listing in lasting.conversations()] == ["a"]
+    assert len(lasting.read(reused, 0)) == len(lasting.records(reused)) == 1
+
+
+def test_prefixes_keep_stores_apart(redis_url):
+    store = RedisStore(redis_url)
+    fill(store)
+    other = RedisStore(redis_url, prefix=f"other-{store.prefix}")
+    assert other.conversations() == other.notes("u")[1] == []
+
+
+def test_another_format_is_refused(shared_redis, redis_url):
+    store = RedisStore(redis_url)
+    handle = fill(store)
+    assert shared_redis.client.set(f"{store.prefix}format", 2, get=True) == b"1"
+    with pytest.raises(StoreError, match=r"have format 2.*reads format 1"):
+        store.delete(handle)
+    assert shared_redis.client.lrange(f"{store.prefix}log:a", 0, -1) == ['{"content":"订单"}'.encode()]
+
+
+def test_each_call_is_one_round_trip(shared_redis, redis_url):
+    store = RedisStore(redis_url)
+    fill(store, "warm")
+    before = shared_redis.client.info("stats")["total_writes_processed"]
+    handle = store.open("a", "u")
+    store.append(handle, 0, [{}, {}], [Note("k", {})], ["warm"])
+    store.read(handle, 0)
+    store.notes("u")
+    assert shared_redis.client.info("stats")["total_writes_processed"] - before == 4 + 1  # and the answer to INFO
+
+
+def test_it_recovers_from_a_crash_by_itself(server):
+    store = RedisStore(server.url)
+    handle = fill(store)
+    server.stop()
+    late = RedisStore(server.url)
+    for one in (store, late):
+        with pytest.raises(StoreUnavailableError, match=f"127.0.0.1:{server.port}"):
+            one.append(handle, 1, [{}])
+    server.start()
+    assert eventually(lambda: store.append(handle, 1, [{}]))
+    assert late.read(handle, 0) == [{"content": "订单"}, {}]
+
+
+def test_a_connection_that_was_closed_while_idle_costs_no_call(server):
+    store = RedisStore(server.url)
+    handle = fill(store)
+    server.client.client_kill_filter(_type="normal")
+    server.client.script_flush()
+    assert store.append(handle, 1, [{}])
+
+
+def test_it_is_unavailable_while_loading(server):
+    store = RedisStore(server.url)
+    handle = fill(store)
+    server.client.mset({f"filler{n}": f"{n}" * 30 for n in range(2000)})
+    server.client.config_set("rdbcompression", "no")
+    server.client.save()
+    server.restart("--appendonly", "no", "--key-load-delay", "20000", "--loading-process-events-interval-bytes", "1024")
+    with pytest.raises(StoreUnavailableError, match="loading"):
+        store.read(handle, 0)
+    server.restart()
+    assert eventually(lambda: store.read(handle, 0))
+
+
+def test_a_server_that_hangs_is_unavailable(server):
+    store = RedisStore(f"{server.url}?socket_timeout=0.2")
+    server.client.client_pause(60_000)
+    with pytest.raises(StoreUnavailableError, match="Timeout"):
+        store.find("a")
+
+
+def test_out_of_memory_refuses_writes_whole_but_allows_reads_and_deletes(server):
+    store = RedisStore(server.url)
+    handle, doomed = fill(store), fill(store, "b")
+    server.client.config_set("maxmemory", 1)
+    with pytest.raises(StoreUnavailableError, match="out of memory"):
+        store.append(handle, 1, [{}], [Note("new", {})], ["a"])
+    store.delete(doomed)
+    assert len(store.read(store.open("a", "u"), 0)) == 1
+    assert [note.key for note in store.notes("u")[1]] == ["a"]
+    server.client.config_set("maxmemory", 0)
+    assert store.append(handle, 1, [{}])
+
+
+@contextmanager
+def relay_that_loses_answers_to_appends(port):
+    def serve():
+        with listener.accept()[0] as client, socket.create_connection(("127.0.0.1", port)) as upstream:
+            while request := client.recv(65536):
+                upstream.sendall(request)
+                answers = [upstream.recv(65536)]
+                while b"".join(answers).count(b"\r\n") < request.count(b"\r\n*") + 1:  # a pipeline's other answers
+                    answers.append(upstream.recv(65536))
+                if b"append" in request:
+                    return
+                client.sendall(b"".join(answers))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        yield listener
+
+
+def test_an_append_whose_answer_is_lost_is_not_sent_again(shared_redis, redis_url):
+    direct = RedisStore(redis_url)
+    handle = fill(direct)
+    with relay_that_loses_answers_to_appends(shared_redis.port) as listener:
+        url = f"redis://127.0.0.1:{listener.getsockname()[1]}?retry_on_timeout=yes"
+        with pytest.raises(StoreUnavailableError):
+            RedisStore(url, prefix=direct.prefix).append(handle, 1, [{"n": 1}])
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):  # nobody tried to connect again
+            listener.accept()
+    assert direct.read(handle, 1) == [{"n": 1}]
+
+
+def assert_fails_discreetly(error_type, call):
+    with pytest.raises(error_type) as failure:
+        call()
+    assert "hunter" not in "".join(traceback.format_exception(failure.value))
+    return failure.value
+
+
+def test_the_password_is_never_shown(tmp_path):
+    secret = quote(PASSWORD, safe="")
+    with RedisServer(tmp_path, password=PASSWORD) as server:
+        stores = [RedisStore(server.url.replace("//", f"//:{secret}@")), RedisStore(f"{server.url}?password={secret}")]
+        assert stores[0].open("a", None) == stores[1].find("a")
+        wrong = RedisStore(f"{server.url}?password={secret}!")
+        assert not isinstance(assert_fails_discreetly(StoreError, wrong.conversations), StoreUnavailableError)
+    for store in stores:
+        assert repr(store) == f"RedisStore({server.url!r}, prefix='context-mode:', retention=None)"
+        assert_fails_discreetly(StoreUnavailableError, store.conversations)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "redis://:hunter/2@127.0.0.1",
+        "redis://me:12/hunter@127.0.0.1",
+        "redis://me:12#hunter@127.0.0.1",
+        "redis://:[hunter@127.0.0.1",
+        "redis://:hunter@127.0.0.1:port",
+        "redis://:hunter@127.0.0.1/first",
+        "redis://:hunter@127.0.0.1?retension=60",
+        "redis://:hunter@127.0.0.1?socket_timeout=soon",
+        "unix://:hunter/2@/socket",
+        "postgres://me:hunter@127.0.0.1",
+        *(f"redis://:hunter@127.0.0.1?retention={bad}" for bad in ("0", "-1", "nan", "inf", "soon")),
+    ],
+)
+def test_a_bad_url_is_refused_at_once_without_its_password(url):
+    assert_fails_discreetly(SettingsError, lambda: open_store(url))
+
+
+def test_a_unix_socket(tmp_path):
+    # A socket's path must be short, and tmp_path may not be.
+    with tempfile.TemporaryDirectory() as folder, RedisServer(tmp_path, "--unixsocket", f"{folder}/s") as server:
+        handle = fill(open_store(f"unix://{folder}/s"))
+        assert RedisStore(server.url).find("a") == handle
+
+
+def test_the_missing_extra_is_named(redis_url, monkeypatch):
+    monkeypatch.setitem(sys.modules, "redis", None)
+    with pytest.raises(MissingExtraError, match=r"\[redis\]"):
+        open_store(redis_url)
