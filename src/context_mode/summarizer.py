@@ -21,7 +21,7 @@ _INSTRUCTIONS = (
     "Answer in their language, with one JSON object that has these keys.\n"
     f"key_facts: a list of at most {MAX_FACTS} sentences that will matter later (decisions, constraints, numbers, "
     f"identifiers), each copied word for word and under {FACT_TOKENS} tokens.\n"
-    "conclusion: one or two sentences on where things stand. Use no number that is not in the excerpts.\n"
+    "conclusion: one or two sentences, in the third person, on where things stand, with no new numbers.\n"
     "outdated: a list of the statements that a later one replaced, copied word for word. It is often empty."
 )
 _REQUEST = "Write the JSON summary of the conversation above."

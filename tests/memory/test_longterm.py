@@ -38,6 +38,10 @@ def texts(memories):
         ("我對花生過敏。", True, None),
         ("我有糖尿病", True, None),
         ("I take warfarin.", True, None),
+        ("Heads up: I've got a shellfish allergy.", True, None),
+        ("忘了說我對貓毛過敏", True, None),
+        ("My colleague is allergic to eggs.", False, None),
+        ("I avoid new things and prefer old ones.", False, None),
         ("I'm vegetarian, if that helps.", True, "diet"),
         ("My phone number is +44 20 7946 0958.", False, "phone"),
         ("我的手機號碼是0912345678", False, "phone"),
@@ -86,8 +90,9 @@ def test_each_fact_of_a_sentence_is_its_own_memory(text, drawn):
         "I'm a doctor. Just kidding!", "My password is hunter2.", "我的密碼是abc123",
         "I always use sk-test0000abcd1111efgh for this.", "My card number is 4111 1111 1111 1111.",
         "I always pay with 4111111111111111.", "I like that idea.", "I like the second option.", "I have a question.",
-        "I'm sorry.", "I'm a bit lost.", "I am tired", "Call me tomorrow.", "我叫了外卖", "我喜欢这个方案",
-        "我是说明天", "我住在希尔顿酒店", "花生过敏很常见", "We moved to Postgres.",
+        "I'm sorry.", "I'm a bit lost.", "I am tired", "Explain it like I'm 12.", "对花生过敏的人不能吃这个",
+        "我已经知道了，电话是010-65520000", "Call me tomorrow.", "我叫了外卖", "我喜欢这个方案", "我是说明天",
+        "我住在希尔顿酒店", "花生过敏很常见", "We moved to Postgres.",
     ],
 )  # fmt: skip
 def test_what_is_not_the_users_own_lasting_fact_is_not_drawn(text):

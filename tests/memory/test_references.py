@@ -20,7 +20,8 @@ ALONE = [
     "I went to the dentist yesterday.", "Wash vegetables before cooking: why is it important?", "Tell me a joke",
     "Translate this into French: good night", "My laptop is slow and I want to upgrade it.", "What is DNS?",
     "Is it going to rain in Oslo this weekend?", "How long does it take to boil an egg?", "写一首关于春天的诗",
-    "昨天我去看了牙医", "台北明天天氣怎麼樣", "怎么学吉他？", "Explain photosynthesis", "睡觉之前喝牛奶好吗",
+    "昨天我去看了牙医", "台北明天天氣怎麼樣", "怎么学吉他？", "知道梁朝伟吗？", "Explain photosynthesis",
+    "睡觉之前喝牛奶好吗",
 ]  # fmt: skip
 
 

@@ -35,4 +35,8 @@ def key_terms(text: str) -> frozenset[str]:
 def topics_of(text: str, side: str) -> list[str]:
     """The everyday topics that a statement shows "signs" of, or that a message "asks" about."""
     stems, chinese = set(terms(text)), "" if text.isascii() else folded(text)
-    return [name for name, words in _topics(side).items() if stems & words.stems or words.chinese.search(chinese)]
+    return [
+        name
+        for name, words in _topics(side).items()
+        if not stems.isdisjoint(words.stems) or (chinese and words.chinese.search(chinese))
+    ]

@@ -67,7 +67,7 @@ def draw(text: str, at: float) -> list[Memory]:
 def by_hand(text: str, at: float, keywords: Iterable[str] = (), expires: float | None = None) -> Memory:
     """A memory of exactly this text. With several facts it has no slot, since a newer value would take the rest too."""
     facts = facts_of_note(text)
-    always = any(fact.kind.always for fact in facts) or (not facts and mentions_allergy(text))
+    always = any(fact.always for fact in facts) or (not facts and mentions_allergy(text))
     slot = facts[0].slot if len(facts) == 1 and len(sentences(text)) == 1 else None
     return Memory(text, (keywords,) if isinstance(keywords, str) else tuple(keywords), expires, at, always, slot)
 
@@ -85,7 +85,7 @@ def _joined(facts: list[Fact]) -> list[Fact]:
     """Neighbours stay one memory unless one has a slot, or they load or expire differently."""
     joined = facts[:1]
     for before, fact in pairwise(facts):
-        alike = (bool(before.kind.always), before.kind.passing) == (bool(fact.kind.always), fact.kind.passing)
+        alike = (bool(before.always), before.kind.passing) == (bool(fact.always), fact.kind.passing)
         if alike and not (before.slot or fact.slot) and fact.start - before.end <= _LONGEST_BREAK:
             joined[-1] = replace(joined[-1], end=fact.end)
         else:
@@ -97,7 +97,7 @@ def _memory(words: str, fact: Fact, at: float) -> Memory:
     read = folded(words)
     if fact.kind.passing or (fact.kind.name == "taste" and wording("for_now").search(read)):
         return Memory(words, expires=expiry(read, at), at=at)
-    return Memory(words, at=at, always=bool(fact.kind.always), slot=fact.slot)
+    return Memory(words, at=at, always=bool(fact.always), slot=fact.slot)
 
 
 def _masked(quoted: re.Match[str]) -> str:

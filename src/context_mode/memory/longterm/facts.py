@@ -10,12 +10,14 @@ from context_mode.memory.text import HAN
 from context_mode.memory.wording import data, expanded, folded, pattern
 
 _CLAUSE_BREAK = re.compile(
-    rf"([，；;—]++\s*|,(?!\d)\s*| (?:[-–] |(?=and |but |so |because )|(?<=[{HAN}] )(?=[{HAN}])))"
+    r"([，；;—]++\s*|,(?!\d)\s*|: (?=[Mm]y )|：(?=我)"
+    rf"| (?:[-–] |(?=and |but |so |because )|(?<=[{HAN}] )(?=[{HAN}])"
+    r"|(?=I['’]m |I am |I have |I['’]ve )(?<!when )(?<!like )(?<!once )(?<!ever )(?<!where )(?<!until )))"
 )
-_WRITTEN_OUT = (
-    *(("i'm ", "i am "), ("can't", "can not"), ("cannot", "can not"), ("dont ", "do not ")),
-    *(("n't", " not"), ("'ve ", " have "), ("'re ", " are "), ("'ll ", " will ")),
-)
+_WRITTEN_OUT = {
+    "i'm ": "i am ", "i'd ": "i would ", "can't": "can not", "cannot": "can not", "dont ": "do not ", "n't": " not",
+    "'ve ": " have ", "'re ": " are ", "'ll ": " will ",
+}  # fmt: skip
 _FULL_STOPS = " \t.!?。~…"
 _NAMED_GROUP = re.compile(r"\(\?P<\w+>")
 _THIRD_PERSON = re.compile(r"^(\w+)s\b")
@@ -53,6 +55,10 @@ class Fact:
     end: int
 
     @property
+    def always(self) -> str | None:
+        return None if self.owner and wording("acquaintance").fullmatch(self.owner) else self.kind.always
+
+    @property
     def slot(self) -> str | None:
         """A denial has none: "I'm not vegan" must not displace "I'm vegetarian"."""
         return None if self.denied else self.subject
@@ -73,6 +79,8 @@ def facts_in(sentence: str, *, note: bool = False) -> list[Fact]:
 
     A `note` is known to be a statement. It may leave out its subject, or speak of "the user".
     """
+    if not (note or wording("may_state").search(sentence)):
+        return []
     clauses = _clauses(sentence, note)
     found: list[Fact | None] = []
     about_me = note
@@ -125,8 +133,9 @@ def _read(clause: Clause, sentence: str, about_me: bool) -> Fact | None:
 def _readings(words: str, about_me: bool) -> Iterator[tuple[str, str, bool]]:
     """The clause as it stands, then with the subject that it may have left out: "我叫李明，住在杭州"."""
     if words[0].isascii():
-        for short, full in _WRITTEN_OUT:
-            words = words.replace(short, full)
+        if "'" in words or "cannot" in words or "dont" in words:
+            for short, full in _WRITTEN_OUT.items():
+                words = words.replace(short, full)
         yield "en", "i am" + words[2:] if words.startswith("im ") else words, True
         if about_me and not words.startswith(("i ", "my ")):
             for whole in (f"i {words}", f"i am {words}", f"my {words}", _THIRD_PERSON.sub(r"i \1", words)):

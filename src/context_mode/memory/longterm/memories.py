@@ -16,6 +16,7 @@ from context_mode.memory.wording import ends, folded
 
 _END = 1000  # characters read from each end of a query or a memory
 _SHORT = 6  # key terms; in a longer memory, one shared term is more likely to be chance
+_SUBJECT = 40  # characters at the start of a fact's value, which name what it is about
 _TOPIC = "topic:"
 _BETWEEN_ITEMS = re.compile(r",|\b(?:and|or|nor)\b|[、和与及跟或]|还有")
 _NOT_WORDS = re.compile(r"[\s.,!。]+")
@@ -150,8 +151,8 @@ def _derived_keys(text: str, facts: list[Fact]) -> tuple[frozenset[str], frozens
     own = key_terms(text)
     central = set(own) if len(own) <= _SHORT or not facts else {term for term in own if not term.isalpha()}
     for fact in facts:
-        central |= key_terms(f"{fact.kind.keywords} {fact.owner} {fact.attribute or ''}")
-        central |= key_terms(fact.value.partition(",")[0][:40])
+        subject = fact.value.partition(",")[0][:_SUBJECT]
+        central |= key_terms(f"{fact.kind.keywords} {fact.owner} {fact.attribute or ''}") | key_terms(subject)
     if all(fact.kind.name in ("taste", "habit", "possession", "attribute") for fact in facts):
         central.update(_TOPIC + name for name in topics_of(text, "signs"))
     return own | central, frozenset(central)
