@@ -26,6 +26,8 @@ class Counter:
     def __init__(self, tokenizer: str | Callable[[str], int] | None = None, model: str | None = None) -> None:
         self._facts = facts_of(model)
         self._tokenizer = tokenizer or self._facts.encoding or ENCODINGS[0]
+        # The bundled encodings never join a line break to what follows it, unless that is white space or a slash.
+        self.lines_add_up = isinstance(self._tokenizer, str)
 
     def text(self, text: str) -> int:
         if not text:

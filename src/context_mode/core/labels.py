@@ -23,7 +23,8 @@ _WORDS = {
     "pins": ("Standing rules:", "必须遵守的规则："),
     "digest": ("Digest of earlier turns", "早先对话的摘要"),
     "steps": ("Finished steps", "已完成的步骤"),
-    "opening": ("The assistant opened with", "助手的开场白"),
+    "summary": ("summary by a model", "模型的总结"),
+    "opening": ("The assistant speaks first.", "助手先发言。"),
     "orphan": ("A tool result whose call is missing", "缺少调用的工具结果"),
     "abandoned": ("This call was abandoned and has no result.", "此调用已中止，没有结果。"),
     "memories": ("Known about the user", "关于用户的记忆"),
@@ -39,6 +40,10 @@ def inert(text: str) -> str:
     return _LINE_BREAKS.sub("\n ", _DELIMITER.sub("‹", text.strip()))
 
 
+def speaker_name(name: str) -> str:
+    return _NOT_IN_A_NAME.sub(" ", name[:64])
+
+
 @dataclass(frozen=True, slots=True)
 class Labels:
     language: str = "en"  # or zh
@@ -49,7 +54,7 @@ class Labels:
 
     def speaker(self, entry: Entry) -> str:
         name = entry.name
-        return _NOT_IN_A_NAME.sub(" ", name[:64]) if name else self.word(entry.role)
+        return speaker_name(name) if name else self.word(entry.role)
 
     def date(self, at: float) -> str:
         return datetime.fromtimestamp(at, self.tz).date().isoformat()

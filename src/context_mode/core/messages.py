@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,8 @@ Message = dict[str, Any]
 MAX_MESSAGE_CHARACTERS = 32_000_000
 MAX_NESTING = 64
 ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
+
+_ENTRY_SIZE = 200
 
 
 @dataclass(slots=True)
@@ -53,6 +55,18 @@ def accept(given: object, number: int) -> Message:
 def clone(message: Message) -> Message:
     """A copy of an accepted message that its receiver may change."""
     return {key: _copy(value, 0)[0] if type(value) in (dict, list) else value for key, value in message.items()}
+
+
+def listed(given: object, name: str) -> list[Any]:
+    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable) or hasattr(given, "model_dump"):
+        raise InputError(f"{name} must be a list, not {type(given).__name__}")
+    return list(given)
+
+
+def size_of(message: Message) -> int:
+    """Roughly the memory that an accepted message takes, in characters."""
+    content = message.get("content")
+    return _ENTRY_SIZE + (len(content) if isinstance(content, str) and len(message) == 2 else _copy(message, 0)[1])
 
 
 def plain(value: object) -> Any:

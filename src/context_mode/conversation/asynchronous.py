@@ -1,0 +1,82 @@
+"""`AsyncConversation`: the same object, run in a worker thread."""
+
+import functools
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from context_mode.conversation.conversation import Conversation
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+async def _in_thread(call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    import asyncio  # whoever awaits has imported it; other programs need not pay for it
+
+    return await asyncio.to_thread(call, *args, **kwargs)
+
+
+def _awaited(
+    method: Callable[Concatenate[Conversation, P], T],
+) -> Callable[Concatenate["AsyncConversation", P], Coroutine[Any, Any, T]]:
+    async def call(self: "AsyncConversation", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await _in_thread(method, self.sync, *args, **kwargs)
+
+    functools.update_wrapper(call, method)
+    return call
+
+
+class AsyncConversation:
+    """Takes the arguments of `Conversation`, and its methods are awaited.
+
+    Properties, like the constructor, read the store in the calling thread. `await AsyncConversation.open(…)` and
+    `await chat.get("messages")` do the same without blocking.
+    """
+
+    def __init__(self, id: str | None = None, **options: Any) -> None:
+        self.sync = Conversation(id, **options)
+
+    @classmethod
+    async def open(cls, id: str | None = None, **options: Any) -> Self:
+        return await _in_thread(cls, id, **options)
+
+    @classmethod
+    async def load(cls, *args: Any, **options: Any) -> Self:
+        chat = cls.__new__(cls)
+        chat.sync = await _in_thread(Conversation.load, *args, **options)
+        return chat
+
+    async def get(self, name: str) -> Any:
+        return await _in_thread(getattr, self.sync, name)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "sync":
+            raise AttributeError(name)
+        return getattr(self.sync, name)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+    add_message = _awaited(Conversation.add_message)
+    add_messages = _awaited(Conversation.add_messages)
+    index_of = _awaited(Conversation.index_of)
+    rewind = _awaited(Conversation.rewind)
+    search = _awaited(Conversation.search)
+    recall = _awaited(Conversation.recall)
+    build_prompt = _awaited(Conversation.build_prompt)
+    record_usage = _awaited(Conversation.record_usage)
+    configure = _awaited(Conversation.configure)
+    switch_mode = _awaited(Conversation.switch_mode)
+    sweep = _awaited(Conversation.sweep)
+    thaw = _awaited(Conversation.thaw)
+    pin = _awaited(Conversation.pin)
+    unpin = _awaited(Conversation.unpin)
+    remember = _awaited(Conversation.remember)
+    forget = _awaited(Conversation.forget)
+    to_dict = _awaited(Conversation.to_dict)
+    save = _awaited(Conversation.save)
+    delete = _awaited(Conversation.delete)
+    close = _awaited(Conversation.close)

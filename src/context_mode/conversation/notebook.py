@@ -1,0 +1,90 @@
+"""One user's long-term memory, as notes in a store."""
+
+import hashlib
+from dataclasses import asdict, replace
+from typing import Any
+
+from context_mode.cache import cache
+from context_mode.core.messages import text_of
+from context_mode.memory.longterm import Memories, Memory, draw
+from context_mode.stores.base import Event, Handle, Note, Store
+
+_FORGOTTEN = "forgotten:"
+
+
+class Notebook:
+    def __init__(self, store: Store, user: str) -> None:
+        self._store, self._user = store, user
+        self._state: tuple[str, dict[str, Memory], dict[str, float], Memories] = "", {}, {}, Memories([])
+
+    @classmethod
+    def shared(cls, store: Store, user: str) -> "Notebook":
+        notebook: Notebook = cache.shared(("notebook", id(store), user), lambda: cls(store, user))
+        return notebook
+
+    def memories(self) -> Memories:
+        return self._fresh()[3]
+
+    def entries(self) -> list[Memory]:
+        """Expired and outranked ones too."""
+        return list(self._fresh()[1].values())
+
+    def drawn(self, handle: Handle, start: int, events: list[Event]) -> list[Note]:
+        """Notes for what the user says in these messages, which will have the indices from `start` on."""
+        memories = [
+            replace(memory, message=index)
+            for index, event in enumerate(events, start)
+            if event["message"]["role"] == "user"
+            for memory in draw(text_of(event["message"]), event["at"])
+        ]
+        return self.notes(handle, memories)
+
+    def notes(self, handle: Handle, memories: list[Memory]) -> list[Note]:
+        """What was forgotten stays so, unless it is said again afterwards."""
+        forgotten = self._fresh()[2] if memories else {}
+        return [_note(handle, memory) for memory in memories if memory.at > forgotten.get(_print(memory.text), -1)]
+
+    def add(self, handle: Handle, memory: Memory) -> Memory:
+        note = _note(handle, memory)
+        self._store.put_notes(self._user, [note])
+        return memory_of(note.value)
+
+    def forget(self, text: str, now: float) -> bool:
+        """Every copy goes, and so do the older values that it outranked, which would otherwise come back."""
+        entries = self.entries()
+        named = [memory for memory in entries if memory.text == text]
+        gone = [
+            m for m in entries if any(m.text == text or (m.slot and m.slot == n.slot and m.at <= n.at) for n in named)
+        ]
+        if gone:
+            marks = {_print(memory.text): max(now, memory.at) for memory in gone}
+            notes = [Note(_FORGOTTEN + mark, {"at": at}) for mark, at in marks.items()]
+            self._store.put_notes(self._user, notes, drop=[memory.key for memory in gone])
+        return bool(gone)
+
+    def _fresh(self) -> tuple[str, dict[str, Memory], dict[str, float], Memories]:
+        state = self._state
+        version, notes = self._store.notes(self._user, state[0])
+        if notes is not None:
+            forgotten = {n.key.removeprefix(_FORGOTTEN): n.value["at"] for n in notes if n.key.startswith(_FORGOTTEN)}
+            entries = {n.key: memory_of(n.value) for n in notes if not n.key.startswith(_FORGOTTEN)}
+            self._state = state = version, entries, forgotten, Memories(entries.values())
+            cache.touch(self, sum(len(memory.text) + 200 for memory in entries.values()))
+        return state
+
+
+def memory_of(value: dict[str, Any]) -> Memory:
+    return replace(Memory(**value), keywords=tuple(value["keywords"]))
+
+
+def _note(handle: Handle, memory: Memory) -> Note:
+    """A memory drawn from a message goes when its conversation is deleted. One added by hand stays until forgotten."""
+    drawn = memory.message is not None
+    key = f"{handle.generation}:{memory.message}:{_print(memory.text)}" if drawn else _print(memory.text)
+    value = asdict(replace(memory, conversation=handle.id, key=key)) | {"keywords": list(memory.keywords)}
+    return Note(key, value, handle.id if drawn else None)
+
+
+def _print(text: str) -> str:
+    """A fingerprint, so that the note of what was forgotten doesn't hold its text."""
+    return hashlib.sha256(" ".join(text.lower().split()).encode(errors="surrogatepass")).hexdigest()[:24]

@@ -1,0 +1,148 @@
+"""Why a prompt is as it is: tokens by part, and the fate of each message."""
+
+import re
+from collections import Counter
+from dataclasses import asdict, dataclass
+from itertools import groupby
+from typing import Any
+
+from context_mode.core.messages import Entry, calls_of
+from context_mode.core.states import Mode, Profile, State, Trigger
+from context_mode.engine.fold import Position
+from context_mode.engine.render import Draft, Origin, Rendering
+from context_mode.memory.references import is_filler
+
+PARTS = (
+    *("system", "tools", "rules", "digest", "steps", "recent"),
+    *("memories", "recall", "documents", "clock", "latest", "framing", "margin"),
+)
+
+_BAR = 30
+_MOST_ROWS = 40
+_PREVIEW = 80
+_UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]+")
+_WHY_CUT = {
+    Trigger.PRESSURE: "compacted when the prompt neared the budget",
+    Trigger.IDLE: "compacted after a pause",
+    Trigger.SHIFT: "compacted when the intent shifted",
+    Trigger.DORMANT: "frozen after a long pause",
+    Trigger.THAW: "compacted before the conversation froze",
+    Trigger.MODE: "older than the turns that this mode keeps",
+}
+_QUOTED_IN = {
+    "rules": "a rule in it is kept word for word",
+    "recall": "quoted because it bears on the latest message",
+    "steps": "listed among the finished steps",
+    "digest": "its key sentences are in the digest",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Fate:
+    index: int
+    role: str
+    tokens: int
+    fate: str  # kept, shrunk, digested, recalled or left out
+    reason: str
+    preview: str
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    budget: int
+    tokens: int
+    raw_tokens: int
+    mode: Mode
+    state: State
+    profile: Profile
+    compactions: int
+    parts: dict[str, int]  # they add up to `tokens`
+    messages: list[Fate]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        lines = [
+            f"{self.tokens:,} of {self.budget:,} tokens; sending everything would take {self.raw_tokens:,}",
+            f"mode {self.mode}, state {self.state}, profile {self.profile}, compactions {self.compactions}",
+            "",
+        ]
+        for part, tokens in (self.parts | {"free": self.budget - self.tokens}).items():
+            bar = ("·" if part == "free" else "█") * round(_BAR * tokens / self.budget)
+            lines.append(f"{part:<10}{tokens:>8,}  {bar}".rstrip())
+        counts = Counter(message.fate for message in self.messages)
+        lines += ["", "messages: " + (", ".join(f"{count:,} {fate}" for fate, count in counts.items()) or "none")]
+        runs = [list(run) for _, run in groupby(self.messages, lambda message: (message.fate, message.reason))]
+        if len(runs) > _MOST_ROWS:  # what is in the prompt says more than what is not
+            runs = [run for run in runs if run[0].fate != "left out"]
+        for run in runs:
+            numbers = str(run[0].index + 1) + (f"-{run[-1].index + 1}" if len(run) > 1 else "")
+            lines.append(f"{numbers:>11}  {run[0].fate:<9} {run[0].reason}")
+        return "\n".join(lines)
+
+
+def parts_of(
+    entries: list[Entry], draft: Draft, rendering: Rendering, tools: int, counted: int, tokens: int
+) -> dict[str, int]:
+    parts = Counter({"tools": tools, "margin": tokens - counted})
+    for section in (*draft.head, *(section for tail in draft.tails.values() for section in tail)):
+        parts[section.part] += section.tokens
+    turn = entries[-1].turn if entries else 0
+    for message, origin, size in zip(rendering.messages, rendering.origins, rendering.sizes, strict=True):
+        if message["role"] in ("system", "developer"):
+            parts["system"] += size
+        elif origin.sources:
+            own = min(size, sum(entries[source].tokens for source in origin.sources))
+            parts["latest" if entries[origin.sources[-1]].turn == turn else "recent"] += own
+    parts["framing"] = tokens - sum(parts.values())
+    return {part: parts[part] for part in PARTS if parts[part]}
+
+
+def fates_of(entries: list[Entry], mode: Mode, position: Position, draft: Draft, rendering: Rendering) -> list[Fate]:
+    origins = {source: origin for origin in rendering.origins for source in origin.sources}
+    sections = [*filter(None, [draft.system]), *draft.head, *(s for tail in draft.tails.values() for s in tail)]
+    quoted: dict[int, list[str]] = {}
+    for part in _QUOTED_IN:
+        for source in {source for section in sections if section.part == part for source in section.sources}:
+            quoted.setdefault(source, []).append(part)
+    fates = []
+    for entry in entries:
+        if entry.index in origins:
+            fate, reason = _present(entry, origins[entry.index], draft, entries[-1].turn)
+        elif parts := quoted.get(entry.index):
+            fate = "recalled" if "recall" in parts else "digested"
+            reason = "; ".join(_QUOTED_IN[part] for part in parts)
+        else:
+            fate, reason = "left out", _absent(entry, mode, position)
+        fates.append(Fate(entry.index, entry.role, entry.tokens, fate, reason, _preview(entry)))
+    return fates
+
+
+def _present(entry: Entry, origin: Origin, draft: Draft, turn: int) -> tuple[str, str]:
+    if "shrunk" in origin.edits and entry.index in draft.limits:
+        return "shrunk", f"cut to about {draft.limits[entry.index]:,} tokens under pressure; the log keeps it whole"
+    if "quoted" in origin.edits and entry.role == "tool":
+        return "kept", "quoted, since its call is missing"
+    if entry.role == "system":
+        return "kept", "the system prompt always stays"
+    if "unsigned" in origin.edits:
+        return "kept", "without its signed thinking, since what came before it was rewritten"
+    if entry.turn == turn:
+        return "kept", "the latest turn"
+    return "kept", "a recent turn" if draft.cut else "the whole history fits"
+
+
+def _absent(entry: Entry, mode: Mode, position: Position) -> str:
+    if entry.index >= position.cut or position.trigger is None:
+        return "gave way, for this prompt only, to what matters more"
+    if mode is Mode.FULL and position.trigger is Trigger.PRESSURE:
+        return "the history overflows the budget, so the oldest turns are dropped"
+    if len(entry.text) < _PREVIEW and not entry.message.get("tool_calls") and is_filler(entry.text):
+        return "filler"
+    return _WHY_CUT[position.trigger]
+
+
+def _preview(entry: Entry) -> str:
+    text = entry.text or ", ".join(f"{call.name}({call.arguments[:_PREVIEW]})" for call in calls_of(entry.message))
+    return _UNPRINTABLE.sub(" ", text[:_PREVIEW]).strip() + "…" * (len(text) > _PREVIEW)

@@ -1,0 +1,199 @@
+"""Everything that is derived from a log, kept up to date as the log grows."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Hashable, Mapping
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from context_mode.core.counting import Counter
+from context_mode.core.messages import ROLES, Call, Entry, Message, calls_of, text_of
+from context_mode.core.states import PROFILES, Intent, Profile
+from context_mode.memory.digest import Digest
+from context_mode.memory.intent import intent_of
+from context_mode.memory.recall import Embedder, Index, Ranking
+from context_mode.memory.rules import RuleBook
+from context_mode.memory.steps import Steps
+from context_mode.memory.text import language_of, without_our_blocks
+
+T = TypeVar("T")
+
+REPAIR_TOKENS = 24  # about what it takes to quote a result without a call, or to answer an abandoned call
+_MEMOS = 256
+
+
+class Ledger:
+    def __init__(self, counter: Counter, *, find_rules: bool = True, embedder: Embedder | None = None) -> None:
+        self.counter = counter
+        self.count_line = lru_cache(maxsize=4096)(counter.text)  # for short texts that come up turn after turn
+        self.entries: list[Entry] = []
+        self.users: list[int] = []  # these four hold indices of entries, in order
+        self.systems: list[int] = []
+        self.results: list[int] = []
+        self.stops: list[int] = []  # where a cut is legal: it parts no call from its result
+        self.calls: dict[int, Call] = {}  # by the index of its result; a result without a call is absent
+        self.waiting: list[Call] = []  # of the latest step, for their results
+        self.faults: list[int] = []  # messages at which a call and its result are found to be apart
+        self.rules = RuleBook()
+        self.digest = Digest(counter.text, self.rules)
+        self.steps = Steps(counter.text)
+        self.folds: dict[Hashable, Any] = {}  # the fold module's own cache; each has `truncate`
+        self._find_rules = find_rules
+        self._index = Index(counter.text, embedder)
+        self._said = [0]  # running totals of tokens, by the number of entries
+        self._system = [0]
+        self._rule = [0]
+        self._memos: dict[tuple[int, Hashable], Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def append(self, message: Message, at: float | None = None) -> None:
+        index, role = len(self.entries), ROLES[message["role"]]
+        turn = len(self.users) + (role == "user")
+        entry = Entry(index, message, role, text_of(message), self.counter.message(message), at, turn)
+        said, system, rule = entry.tokens, 0, 0
+        if role == "system":
+            self.systems.append(index)
+            said, system = 0, entry.tokens * (index > 0)
+        elif role == "tool":
+            self.results.append(index)
+            if call := self._answer(entry):
+                self.calls[index] = call
+            else:
+                said += REPAIR_TOKENS
+                if not self.waiting:
+                    self.stops.append(index)
+        else:
+            said += REPAIR_TOKENS * len(self.waiting)
+            self.waiting = calls_of(message)
+            if role == "user" or not self.users or self.users[-1] != index - 1:
+                self.stops.append(index)
+            if role == "user":
+                self.users.append(index)
+                rule = self._read_rules(entry)
+        if said > entry.tokens or (role == "system" and self.waiting):
+            self.faults.append(index)
+        self.entries.append(entry)
+        self._said.append(self._said[-1] + said)
+        self._system.append(self._system[-1] + system)
+        self._rule.append(self._rule[-1] + rule)
+
+    def restate(self, system: Message) -> None:
+        """Replace the opening system message, which many applications write anew for every request."""
+        self.entries = [
+            Entry(0, system, "system", text_of(system), self.counter.message(system), None, 0),
+            *self.entries[1:],
+        ]
+
+    def truncate(self, length: int) -> None:
+        """As if only the first `length` messages had been appended."""
+        if length >= len(self.entries):
+            return
+        self.entries = self.entries[:length]  # a new list, since earlier prompts explain themselves from the old one
+        for index in self.results[bisect_left(self.results, length) :]:
+            self.calls.pop(index, None)
+        for indices in (self.users, self.systems, self.results, self.stops, self.faults):
+            del indices[bisect_left(indices, length) :]
+        for totals in (self._said, self._system, self._rule):
+            del totals[length + 1 :]
+        parts: list[Any] = [self.rules, self.digest, self.steps, *self.folds.values()]
+        for part in parts:
+            part.truncate(length)
+        if len(self._index) > length:
+            self._index.truncate(length)
+        self._memos = {key: value for key, value in self._memos.items() if key[0] < length}
+        self.waiting = []
+        for entry in self.entries[self.last_stop(length - 1) :]:
+            if entry.role == "tool":
+                self._answer(entry)
+            elif entry.role != "system":
+                self.waiting = calls_of(entry.message)
+
+    def said(self, start: int, end: int) -> int:
+        """The tokens of these messages, system messages aside."""
+        return self._said[end] - self._said[start]
+
+    def verbatim(self, cut: int, end: int, limits: Mapping[int, int]) -> int:
+        """The tokens of what a cut leaves, when the messages in `limits` are shrunk to theirs."""
+        anchor = self.anchor(cut)
+        tokens = self.said(cut, end) + (0 if anchor is None else self.entries[anchor].tokens)
+        return tokens - sum(self.entries[i].tokens - limit for i, limit in limits.items() if cut <= i < end)
+
+    def later_system_tokens(self, end: int) -> int:
+        return self._system[end]
+
+    def rule_tokens(self, end: int) -> int:
+        """Of all the rules found so far, retired or not."""
+        return self._rule[end]
+
+    def user_at(self, index: int) -> int | None:
+        """The user message that opened the turn of this message."""
+        turn = self.entries[index].turn if index >= 0 else 0
+        return self.users[turn - 1] if turn else None
+
+    def anchor(self, cut: int) -> int | None:
+        """When a cut falls inside a turn, the turn's user message stays."""
+        return None if cut == 0 or self.entries[cut].role == "user" else self.user_at(cut)
+
+    def last_stop(self, index: int) -> int:
+        found = bisect_right(self.stops, index)
+        return self.stops[found - 1] if found > 1 else 0  # a cut at the first stop leaves nothing out
+
+    def has_results(self, start: int, end: int) -> bool:
+        return bisect_left(self.results, start) < bisect_left(self.results, end)
+
+    def in_loop(self, index: int) -> bool:
+        entry = self.entries[index]
+        return entry.role == "tool" or bool(entry.message.get("tool_calls"))
+
+    def intent(self, user: int) -> Intent:
+        return self.memo(user, "intent", lambda: intent_of(self.entries[user].text))
+
+    def profile(self, index: int) -> Profile:
+        """What the work at this message calls for: tools were used in the last few turns, or else its intent."""
+        turn = self.entries[index].turn
+        if self.results and self.has_results(self.users[turn - 4] if turn > 3 else 0, index + 1):
+            return Profile.TASK
+        return PROFILES[self.intent(self.users[turn - 1])] if turn else Profile.CHAT
+
+    def language(self, index: int) -> str:
+        """The language of most of the last three user messages, so that one pasted text doesn't change it."""
+        turn = self.entries[index].turn
+        return self.memo(index, "language", lambda: self._language(self.users[max(0, turn - 3) : turn]))
+
+    def index(self, upto: int) -> Index:
+        """The recall index, which is built only when it is needed. It holds at least `upto` messages."""
+        if len(self._index) < upto:
+            self._index.extend(self.entries[len(self._index) : upto])
+        return self._index
+
+    def ranking(self, user: int) -> Ranking:
+        entry = self.entries[user]
+        return self.index(user).rank(without_our_blocks(entry.text), user, entry.at)
+
+    def memo(self, index: int, key: Hashable, make: Callable[[], T]) -> T:
+        """Remember, for a while, a value that depends on `key` and on no message after `index`."""
+        if (index, key) not in self._memos:
+            value = make()
+            if len(self._memos) >= _MEMOS:
+                del self._memos[next(iter(self._memos))]
+            self._memos[index, key] = value
+        remembered: T = self._memos[index, key]
+        return remembered
+
+    def _answer(self, result: Entry) -> Call | None:
+        """Ids may repeat in a history, so a result can only answer the latest assistant message."""
+        for position, call in enumerate(self.waiting):
+            if call.id == (result.message.get("tool_call_id") or ""):
+                return self.waiting.pop(position)
+        return None
+
+    def _read_rules(self, entry: Entry) -> int:
+        known = len(self.rules.rules)
+        if self._find_rules:
+            self.rules.add(entry)
+        return sum(self.count_line(rule.text) + 2 for rule in self.rules.rules[known:])
+
+    def _language(self, users: list[int]) -> str:
+        found = [language for i in users if (language := language_of(without_our_blocks(self.entries[i].text)))]
+        return max(reversed(found), key=found.count, default="en")

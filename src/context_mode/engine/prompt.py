@@ -1,0 +1,65 @@
+"""A finished prompt, and how it came to be."""
+
+import math
+
+from context_mode.core.counting import REQUEST_FRAMING
+from context_mode.core.messages import Entry, Message
+from context_mode.core.settings import Settings
+from context_mode.core.states import Mode, Profile, State
+from context_mode.engine.explain import Explanation, fates_of, parts_of
+from context_mode.engine.fold import Position
+from context_mode.engine.render import Draft, Origin, Rendering
+from context_mode.engine.request import Document
+
+
+class Prompt:
+    """`messages` is ready to send, and `origins` says where each of them came from."""
+
+    def __init__(
+        self,
+        entries: list[Entry],
+        settings: Settings,
+        budget: int,
+        position: Position,
+        profile: Profile,
+        draft: Draft,
+        rendering: Rendering,
+        tools: int,
+        raw: int,
+    ) -> None:
+        self.messages: list[Message] = rendering.messages
+        self.origins: list[Origin] = rendering.origins
+        self.counted = REQUEST_FRAMING + tools + rendering.tokens  # by our tokenizer, without the safety margin
+        self.tokens = min(budget, math.ceil(self.counted * settings.safety))
+        self.raw_tokens = math.ceil(raw * settings.safety)  # what sending everything would take
+        self.budget = budget
+        self.mode: Mode = settings.mode
+        self.state: State = position.state
+        self.profile = profile
+        self.compactions = position.compactions  # so far in this conversation
+        self.documents: list[Document] = draft.documents
+        self._entries, self._length = entries, len(entries)
+        self._position, self._draft, self._rendering, self._tools = position, draft, rendering, tools
+
+    def __repr__(self) -> str:
+        return f"<Prompt: {len(self.messages)} messages, {self.tokens} of {self.budget} tokens, {self.state}>"
+
+    @property
+    def trimmed(self) -> int:
+        """How many messages of the history are not in the prompt whole."""
+        return self._length - sum(len(origin.sources) for origin in self.origins if "shrunk" not in origin.edits)
+
+    def explain(self) -> Explanation:
+        """Where the budget went, and what became of each message. It prints well, and has `to_dict()`."""
+        entries = self._entries[: self._length]
+        return Explanation(
+            budget=self.budget,
+            tokens=self.tokens,
+            raw_tokens=self.raw_tokens,
+            mode=self.mode,
+            state=self.state,
+            profile=self.profile,
+            compactions=self.compactions,
+            parts=parts_of(entries, self._draft, self._rendering, self._tools, self.counted, self.tokens),
+            messages=fates_of(entries, self.mode, self._position, self._draft, self._rendering),
+        )

@@ -1,0 +1,98 @@
+"""Which messages of a step are shrunk and how far, and the shrunk form of a message."""
+
+import logging
+from collections.abc import Callable, Mapping
+
+from context_mode.core.messages import Entry, Message, calls_of, clone
+from context_mode.engine.ledger import Ledger
+from context_mode.memory.shrink import shrink, shrink_arguments
+
+logger = logging.getLogger("context_mode")
+
+LEAST_TOKENS = 12  # of a text: enough to say that it was cut
+_FOCUS_CHARACTERS = 1000
+
+
+def level(sizes: list[int], tokens: int) -> int:
+    """The highest cap under which these sizes add up to at most `tokens`: the largest give way first."""
+    for left, size in zip(range(len(sizes), 0, -1), sorted(sizes), strict=True):
+        if size * left > tokens:
+            return tokens // left
+        tokens -= size
+    return max(sizes, default=0)
+
+
+def step_limits(ledger: Ledger, start: int, end: int, tokens: int) -> dict[int, int]:
+    """Limits that bring a step down to `tokens`, as far as its results and arguments can give way."""
+    step = [entry for entry in ledger.entries[start:end] if entry.role in ("assistant", "tool")]
+    elastic = {entry.index: max(0, entry.tokens - _least(ledger, entry)) for entry in step}
+    cap = level(list(elastic.values()), max(0, tokens - sum(entry.tokens - elastic[entry.index] for entry in step)))
+    return {entry.index: entry.tokens - elastic[entry.index] + cap for entry in step if elastic[entry.index] > cap}
+
+
+def shrunk(
+    ledger: Ledger, index: int, limit: int, shrinkers: Mapping[str, Callable[[str, int], str]], can_recall: bool
+) -> tuple[Message, int]:
+    """The message in at most `limit` tokens, and its count. It depends on nothing later, so it stays the same."""
+    entry, call = ledger.entries[index], ledger.calls.get(index)
+    custom = shrinkers.get(call.name) if call else None
+
+    def make() -> tuple[Message, int]:
+        room = limit - ledger.memo(index, "rigid", lambda: _rigid(ledger, entry))
+        if entry.message.get("tool_calls"):
+            message = _with_short_arguments(ledger, entry.message, room)
+        else:
+            hint = f"recall(message={index + 1}) has it all" if can_recall else ""
+            text = _readable(entry) if custom is None else _by_user(custom, _readable(entry), room)
+            text = shrink(text, max(room, LEAST_TOKENS), ledger.counter.text, focus=_focus(ledger, index), hint=hint)
+            message = entry.message | {"content": text}
+        return message, ledger.counter.message(message)
+
+    return ledger.memo(index, ("shrunk", limit, id(custom), can_recall), make)
+
+
+def _least(ledger: Ledger, entry: Entry) -> int:
+    texts = len(entry.message.get("tool_calls") or [entry])
+    return ledger.memo(entry.index, "rigid", lambda: _rigid(ledger, entry)) + LEAST_TOKENS * texts
+
+
+def _rigid(ledger: Ledger, entry: Entry) -> int:
+    """The tokens of a message apart from what may be shrunk: its calls' arguments or, if it has no calls, its text."""
+    if calls := calls_of(entry.message):
+        return entry.tokens - sum(ledger.counter.text(call.arguments) - 1 for call in calls)
+    return ledger.counter.message(entry.message | {"content": ""})
+
+
+def _with_short_arguments(ledger: Ledger, message: Message, tokens: int) -> Message:
+    calls, count, message = calls_of(message), ledger.counter.text, clone(message)
+    sizes = [count(call.arguments) for call in calls]
+    cap = max(LEAST_TOKENS, level(sizes, max(0, tokens)))
+    for call, size, written in zip(calls, sizes, message["tool_calls"], strict=True):
+        if size > cap and written.get("function"):
+            written["function"]["arguments"] = shrink_arguments(call.arguments, cap, count)
+        elif size > cap:
+            written["custom"]["input"] = shrink(call.arguments, cap, count)
+    return message
+
+
+def _readable(entry: Entry) -> str:
+    content = entry.message.get("content")
+    others = [part for part in content if "text" not in part] if isinstance(content, list) else []
+    return entry.text + (f"\n[{len(others)} non-text part(s) left out]" if others else "")
+
+
+def _focus(ledger: Ledger, index: int) -> str:
+    call, user = ledger.calls.get(index), ledger.user_at(index)
+    task = "" if user is None else ledger.entries[user].text
+    return f"{call.arguments[:_FOCUS_CHARACTERS] if call else ''}\n{task[:_FOCUS_CHARACTERS]}"
+
+
+def _by_user(shrinker: Callable[[str, int], str], text: str, limit: int) -> str:
+    try:
+        result = shrinker(text, limit)
+        if not isinstance(result, str):
+            raise TypeError(f"it returned {type(result).__name__}, not a string")
+    except Exception:  # the user's code must not stop their agent
+        logger.exception("a shrinker failed, so the built-in one was used")
+        return text
+    return result

@@ -1,0 +1,66 @@
+"""Makes a ledger for some settings, loading the tokenizer and the embedder that they name."""
+
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from context_mode.core.counting import ENCODINGS, Counter
+from context_mode.core.models import facts_of
+from context_mode.core.settings import Settings
+from context_mode.engine.ledger import Ledger
+from context_mode.errors import MissingExtraError, SettingsError
+
+
+def ledger_key(settings: Settings) -> Hashable:
+    """Settings with the same key can share a ledger."""
+    return settings.tokenizer, facts_of(settings.model), settings.find_rules, settings.embedder
+
+
+def new_ledger(settings: Settings) -> Ledger:
+    embedder = _embedder(settings.embedder) if isinstance(settings.embedder, str) else settings.embedder
+    return Ledger(counter_for(settings), find_rules=settings.find_rules, embedder=embedder)
+
+
+def counter_for(settings: Settings) -> Counter:
+    tokenizer = settings.tokenizer
+    if callable(tokenizer):
+        return Counter(_counting(tokenizer), settings.model)
+    return Counter(tokenizer if tokenizer is None or tokenizer in ENCODINGS else _pretrained(tokenizer), settings.model)
+
+
+def _counting(tokenizer: Callable[[str], Any]) -> Callable[[str], int]:
+    def count(text: str) -> int:
+        result = tokenizer(text)
+        if isinstance(result, int) or hasattr(result, "__len__"):
+            return result if isinstance(result, int) else len(result)
+        raise SettingsError(f"tokenizer must return a whole number or the tokens, not {result!r:.80}")
+
+    return count
+
+
+@lru_cache(maxsize=4)
+def _pretrained(name: str) -> Callable[[str], int]:
+    path = Path(name).expanduser()
+    file = path / "tokenizer.json" if path.is_dir() else path
+    problem = f"tokenizer {name!r} is not one of {', '.join(ENCODINGS)}, a tokenizer.json or a Hugging Face repository"
+    if not file.exists() and ("/" not in name or name.endswith(".json")):
+        raise SettingsError(problem)
+    try:
+        from huggingface_hub import hf_hub_download
+        from tokenizers import Tokenizer
+    except ImportError:
+        raise MissingExtraError("tokenizers") from None
+    try:
+        tokenizer = Tokenizer.from_file(str(file) if file.exists() else hf_hub_download(name, "tokenizer.json"))
+        encode = tokenizer.compile().encode
+    except Exception as error:  # tokenizers raises plain Exception
+        raise SettingsError(f"{problem}: {error}") from error
+    return lambda text: len(encode(text, add_special_tokens=False, padding=None, truncation=None).ids)
+
+
+@lru_cache(maxsize=2)
+def _embedder(name: str) -> Callable[[list[str]], Any]:
+    from context_mode.embedding import load_embedder
+
+    return load_embedder(name)
