@@ -4,7 +4,7 @@ import traceback
 import pytest
 from support.upstream import MODEL, Answer, Upstream, failure, tool_call, unused_url
 
-from context_mode.client import Delta, ModelClient, ModelError
+from context_mode.client import Delta, Endpoint, ModelClient, ModelError
 from context_mode.errors import SettingsError
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -168,3 +168,12 @@ def test_loopback_is_not_reached_through_a_proxy(upstream, client, monkeypatch):
         monkeypatch.setenv("no_proxy", "")
         assert client.models() == [MODEL]
         assert proxy.requests == []
+
+
+def test_a_proxy_that_cannot_be_used_is_named(client, ask, upstream, monkeypatch):
+    monkeypatch.setattr(Endpoint, "is_loopback", False)
+    monkeypatch.setenv("all_proxy", upstream.url.replace("http://", f"ftp://me:{KEY}@"))
+    monkeypatch.setenv("no_proxy", "")
+    error = error_of(ask, client)
+    assert error.kind == "proxy"
+    assert KEY not in str(error)

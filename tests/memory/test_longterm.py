@@ -234,6 +234,11 @@ def test_a_note_may_speak_of_the_user(text, slot):
     assert by_hand(text, NOW) == Memory(text, at=NOW, always=True, slot=slot)
 
 
+def test_keywords_hold_back_identity_but_never_safety():
+    assert not by_hand("I work at Initech.", NOW, ["work"]).always
+    assert by_hand("I'm allergic to peanuts.", NOW, ["food"]).always
+
+
 def test_a_value_that_expires_gives_the_older_one_back():
     home, away = by_hand("I live in Porto.", NOW), by_hand("I live in Oslo.", NOW + 1, expires=NOW + DAY)
     memories = Memories([away, home])

@@ -4,7 +4,6 @@ import math
 import re
 import time
 from collections.abc import Mapping
-from email.utils import mktime_tz, parsedate_tz
 from typing import Literal
 
 from context_mode.client.bodies import as_text, field, parsed
@@ -14,11 +13,12 @@ from context_mode.errors import ContextModeError
 
 Kind = Literal[
     "unreachable", "timeout", "key", "model", "route", "quota", "rate", "overflow", "refused", "server",
-    "empty", "broken", "malformed",
+    "empty", "broken", "malformed", "proxy",
 ]  # fmt: skip
 
 _ADVICE: dict[Kind, str] = {
     "unreachable": "Start the server, or correct the base URL (--base-url or OPENAI_BASE_URL).",
+    "proxy": "Set HTTPS_PROXY and ALL_PROXY to an http:// address; a socks5:// one needs the package socksio.",
     "timeout": "It may be busy or loading the model: try again, or allow a longer timeout.",
     "key": "Check the API key (OPENAI_API_KEY), and that it belongs to this server.",
     "model": "Name a model that this server has; its /models route lists them.",
@@ -118,6 +118,8 @@ def _server_message(body: object) -> str:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
+    from email.utils import mktime_tz, parsedate_tz  # slow to import
+
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         if re.fullmatch(r"\d{1,9}(?:\.\d+)?", value := headers.get(name, "")):
             return float(value) * unit

@@ -122,7 +122,10 @@ class ModelClient:
                 timeout = httpx2.Timeout(self.timeout, connect=min(self.timeout, CONNECT_TIMEOUT))
                 # With a transport of its own, a client ignores the environment's proxy but keeps its certificates.
                 direct = httpx2.HTTPTransport() if self.endpoint.is_loopback else None
-                self._http = httpx2.Client(timeout=timeout, transport=direct)
+                try:
+                    self._http = httpx2.Client(timeout=timeout, transport=direct)
+                except (ImportError, ValueError, httpx2.InvalidURL):  # their text may hold the proxy's password
+                    raise ModelError("proxy", "the proxy that the environment names can't be used") from None
             return self._http
 
     def _read(self, response: "httpx2.Response") -> bytes:

@@ -65,11 +65,13 @@ def draw(text: str, at: float) -> list[Memory]:
 
 
 def by_hand(text: str, at: float, keywords: Iterable[str] = (), expires: float | None = None) -> Memory:
-    """A memory of exactly this text. With several facts it has no slot, since a newer value would take the rest too."""
+    """A memory of exactly this text. With keywords it waits for one of them, unless it keeps the user safe."""
+    keywords = (keywords,) if isinstance(keywords, str) else tuple(keywords)
     facts = facts_of_note(text)
-    always = any(fact.always for fact in facts) or (not facts and mentions_allergy(text))
+    always = concerns_safety(text, facts) or (not keywords and any(fact.always for fact in facts))
+    # With several facts it has no slot, since a newer value would take the others with it.
     slot = facts[0].slot if len(facts) == 1 and len(sentences(text)) == 1 else None
-    return Memory(text, (keywords,) if isinstance(keywords, str) else tuple(keywords), expires, at, always, slot)
+    return Memory(text, keywords, expires, at, always, slot)
 
 
 def facts_of_note(text: str) -> list[Fact]:
@@ -77,8 +79,9 @@ def facts_of_note(text: str) -> list[Fact]:
     return [fact for sentence in sentences(text[:_END]) for fact in facts_in(sentence[:LONGEST_SENTENCE], note=True)]
 
 
-def mentions_allergy(text: str) -> bool:
-    return bool(_ALLERGY.search(folded(text[:_END])))
+def concerns_safety(text: str, facts: list[Fact]) -> bool:
+    """A note such as "Severe peanut allergy" may fit no pattern."""
+    return any(fact.always == "safety" for fact in facts) if facts else bool(_ALLERGY.search(folded(text[:_END])))
 
 
 def _joined(facts: list[Fact]) -> list[Fact]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from context_mode.memory.longterm.drawing import Memory, facts_of_note, mentions_allergy
+from context_mode.memory.longterm.drawing import Memory, concerns_safety, facts_of_note
 from context_mode.memory.longterm.facts import Fact, wording
 from context_mode.memory.terms import terms
 from context_mode.memory.topics import key_terms, topics_of
@@ -134,7 +134,7 @@ def _reading(text: str, keywords: tuple[str, ...]) -> _Reading:
         ends=tuple(fact.kind.ends for fact in facts if fact.kind.ends),
         denials=tuple((fact.subject, item) for fact, item in items if fact.denied and fact.subject),
         words=frozenset(terms(read)).union(*(item for _, item in items)),
-        safety=any(fact.kind.always == "safety" for fact in facts) or mentions_allergy(text),
+        safety=concerns_safety(text, facts),
         keys=keys,
         central=central,
     )
