@@ -1,30 +1,173 @@
-"""The rules of one conversation."""
+"""The rules of one conversation: found message by message, retired when changed, and undone on demand."""
 
-import re
-from dataclasses import dataclass
+from bisect import insort
+from collections import defaultdict
+from dataclasses import dataclass, field
 
 from context_mode.core.messages import Entry
-from context_mode.memory.text import own_words, sentences
+from context_mode.memory.rules.changes import CHANGED, HINTED, PINNED, RECENT_TURNS, Effect, Link, Statement, link, may_change
+from context_mode.memory.rules.classifier import Verdict, classifier
+from context_mode.memory.rules.passages import Part, clauses_left, joined, parts_of
+from context_mode.memory.rules.reading import Sentence, read
+from context_mode.memory.rules.subject import subject_of
 
-_CUE = re.compile(r"^(?:always|never)\b|from now on|allergic|以后都|过敏", re.IGNORECASE)
+_DOUBTFUL = 0.2
+_MOST_DOUBTFUL = 4
+_CANDIDATES_PER_KEY = 16  # only the newest rules with a word are compared, so a message's cost is bounded
+_LONGEST_BLANKET = 240
 
 
 @dataclass(slots=True)
 class Rule:
-    text: str
-    index: int
+    text: str  # a verbatim, contiguous piece of the message
+    index: int  # the message's place in the log
     confidence: float
-    retired_at: int | None = None
+    retired_at: int | None = None  # the message that cancelled, replaced or repeated it
+
+
+@dataclass(slots=True, eq=False)
+class _Held:
+    """A rule, with the sentences that it is made of: each can be changed alone."""
+
+    rule: Rule
+    parts: list[Part]
+    own: str  # the text that the parts' places refer to
+    turn: int
+
+    @property
+    def handles(self) -> set[str]:
+        return {handle for part in self.parts if part.is_rule for handle in (*part.subject.handles, part.wording)}
+
+
+@dataclass(slots=True)
+class _Effects:
+    """What one message did, for `truncate` to undo."""
+
+    index: int
+    added: list[_Held] = field(default_factory=list)
+    retired: list[_Held] = field(default_factory=list)
+
+
+_Target = tuple[_Held, Part]
 
 
 class RuleBook:
     def __init__(self) -> None:
-        self.rules: list[Rule] = []
-        self.doubtful: dict[int, list[str]] = {}
+        self.rules: list[Rule] = []  # in log order, retired ones too
+        self.doubtful: dict[int, list[str]] = {}  # by message: sentences that are not pinned, for the digest to favour
+        self._held: list[_Held] = []
+        self._by_handle: defaultdict[str, list[_Held]] = defaultdict(list)
+        self._journal: list[_Effects] = []
 
     def add(self, entry: Entry) -> None:
-        self.rules += [Rule(s, entry.index, 0.9) for s in sentences(own_words(entry.text)) if _CUE.search(s)]
+        """Takes the next user message."""
+        own, said = read(entry.text)
+        verdicts = classifier().judge(said)
+        if not any(verdict.rule >= _DOUBTFUL or verdict.change >= HINTED for verdict in verdicts):
+            return
+        self._journal.append(_Effects(entry.index))
+        if self._held:
+            verdicts = self._apply_changes(entry, said, verdicts)
+        parts = [part for part in parts_of(said, verdicts) if not self._is_repeat(part, entry.index)]
+        for group in joined(parts, own, entry.text):
+            self._hold(group, own, entry.index, entry.turn)
+        pinned = {part.start for part in parts}
+        doubtful = [
+            sentence.text
+            for sentence, verdict in zip(said, verdicts, strict=True)
+            if sentence.start not in pinned and (_DOUBTFUL <= verdict.rule < PINNED or verdict.change >= CHANGED)
+        ]
+        if doubtful:
+            self.doubtful[entry.index] = doubtful[:_MOST_DOUBTFUL]
 
     def truncate(self, length: int) -> None:
-        while self.rules and self.rules[-1].index >= length:
-            self.rules.pop()
+        """As if no message from `length` on had been added."""
+        while self._journal and self._journal[-1].index >= length:
+            effects = self._journal.pop()
+            self.doubtful.pop(effects.index, None)
+            for held in effects.retired:
+                held.rule.retired_at = None
+            for held in reversed(effects.added):
+                self._held.pop()
+                del self.rules[next(i for i in reversed(range(len(self.rules))) if self.rules[i] is held.rule)]
+                for handle in held.handles:
+                    self._by_handle[handle].pop()
+
+    def _hold(self, parts: list[Part], own: str, index: int, turn: int) -> None:
+        rule = Rule(own[parts[0].start : parts[-1].end], index, max(part.confidence for part in parts))
+        held = _Held(rule, parts, own, turn)
+        insort(self.rules, rule, key=lambda rule: rule.index)  # what is left of an older rule keeps its place
+        self._held.append(held)
+        self._journal[-1].added.append(held)
+        for handle in held.handles:
+            self._by_handle[handle].append(held)
+
+    def _in_force(self, handles: list[str]) -> list[_Held]:
+        found = (held for handle in handles for held in self._by_handle.get(handle, [])[-_CANDIDATES_PER_KEY:])
+        return [held for held in dict.fromkeys(found) if held.rule.retired_at is None]
+
+    def _apply_changes(self, entry: Entry, said: list[Sentence], verdicts: list[Verdict]) -> list[Verdict]:
+        """Retires what the message changes. In the verdicts returned, a replacement is a rule and a cancellation not."""
+        announced = any(verdict.change >= CHANGED for verdict in verdicts)
+        settled = list(verdicts)
+        for number, (sentence, verdict) in enumerate(zip(said, verdicts, strict=True)):
+            if (verdict.rule < PINNED and verdict.change < HINTED) or not may_change(sentence, said):
+                continue
+            statement = Statement(subject_of(sentence.text), verdict, sentence.cues, announced)
+            links = self._links(statement, entry.turn)
+            if not links and verdict.change >= CHANGED and not statement.subject.keys and "lift" in sentence.cues:
+                links = dict.fromkeys(self._pointed_at(sentence, entry), Link(Effect.CANCELS, 1))
+            if any(found.effect is Effect.REPLACES for found in links.values()):
+                surest = max(part.confidence for _, part in links)
+                settled[number] = Verdict(max(verdict.rule, surest), 0)
+            elif links:
+                settled[number] = Verdict(0, 1)
+            for held in dict.fromkeys(held for held, _ in links):
+                self._retire(held, [part for owner, part in links if owner is held], entry.index, statement)
+        return settled
+
+    def _links(self, statement: Statement, turn: int) -> dict[_Target, Link]:
+        """Every rule that the statement plainly changes; else the one that it most likely does; else none."""
+        links = {
+            (held, part): found
+            for held in self._in_force(statement.subject.handles)
+            for part in held.parts
+            if part.is_rule and (found := link(statement, part.subject, turn - held.turn))
+        }
+        best = max((found.strength for found in links.values()), default=0)
+        chosen = {target: found for target, found in links.items() if found.strength >= min(1, best - 0.1)}
+        return chosen if best >= 1 or len({held for held, _ in chosen}) == 1 else {}
+
+    def _pointed_at(self, sentence: Sentence, entry: Entry) -> list[_Target]:
+        """The rules meant by a cancellation that names none: all of them, or the last. Never one about safety."""
+        explicit = not sentence.cues.isdisjoint(("rule", "earlier"))
+        if explicit and "every" in sentence.cues:
+            # Prompts passed around on the web open with such a line, which their senders don't mean.
+            meant = self._held if len(entry.text) <= _LONGEST_BLANKET else []
+        else:
+            reach = RECENT_TURNS if explicit else 1
+            meant = [held for held in self._held[-1:] if entry.turn - held.turn <= reach]
+        standing = (held for held in meant if held.rule.retired_at is None)
+        return [(held, part) for held in standing for part in held.parts if part.is_rule and not part.is_safety]
+
+    def _retire(self, held: _Held, gone: list[Part], index: int, cause: Statement | None = None) -> None:
+        """What else the rule said stays, as rules of its own."""
+        held.rule.retired_at = index
+        self._journal[-1].retired.append(held)
+        left = []
+        for part in held.parts:
+            if part in gone:
+                left += clauses_left(part, cause.subject) if cause else []
+            elif part.is_rule or part.serves not in [one.start for one in gone]:
+                left.append(part)
+        for group in joined(left, held.own, held.rule.text):
+            self._hold(group, held.own, held.rule.index, held.turn)
+
+    def _is_repeat(self, part: Part, index: int) -> bool:
+        """The first copy stands, which keeps the prompt's head the same, unless a rival has been set since."""
+        for held in self._in_force([part.wording]) if part.is_rule else ():
+            rivals = self._in_force([f"{topic}:" for topic in sorted(part.subject.topics)])
+            if all(rival.rule.index <= held.rule.index for rival in rivals):
+                return True
+            self._retire(held, [one for one in held.parts if one.wording == part.wording], index)
+        return False

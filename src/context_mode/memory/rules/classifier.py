@@ -1,0 +1,72 @@
+"""Linear models that say whether a sentence sets a rule, and whether it changes one."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from context_mode.memory.rules.features import features, quick_features
+from context_mode.memory.rules.reading import Sentence
+from context_mode.memory.rules.words import DATA
+
+BIAS = "BIAS"  # tokens are in lower case, so this is never one
+
+
+class Verdict(NamedTuple):
+    rule: float  # the probability that the sentence is a standing instruction or a constraint
+    change: float  # that it cancels or replaces one for good
+
+
+ORDINARY = Verdict(0.0, 0.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Classifier:
+    gate: dict[str, float]  # over the quick features; a sentence that scores below zero gets no closer look
+    rule: dict[str, float]
+    change: dict[str, float]
+
+    def judge(self, said: list[Sentence]) -> list[Verdict]:
+        """A verdict on each sentence of one message."""
+        verdicts = [self._verdict(said, i) if self._passes(s) else ORDINARY for i, s in enumerate(said)]
+        # Beside a rule, a sentence with no sign of its own may be the next of a list.
+        for i in range(1, len(said)):
+            if verdicts[i] is ORDINARY and (verdicts[i - 1].rule > 0.5 or _is_announced(said[i])):
+                verdicts[i] = self._verdict(said, i)
+        return verdicts
+
+    def _passes(self, sentence: Sentence) -> bool:
+        return _score(self.gate, quick_features(sentence)) > 0
+
+    def _verdict(self, said: list[Sentence], number: int) -> Verdict:
+        if not said[number].tokens:
+            return ORDINARY
+        found = features(said, number)
+        return Verdict(_probability(_score(self.rule, found)), _probability(_score(self.change, found)))
+
+
+def _is_announced(sentence: Sentence) -> bool:
+    return sentence.lead is not None and not sentence.lead.cues.isdisjoint(("rule", "remember", "lasting"))
+
+
+def _score(weights: dict[str, float], found: Iterable[str]) -> float:
+    return sum(filter(None, map(weights.get, found)), weights[BIAS])
+
+
+def _probability(score: float) -> float:
+    return (1 + math.tanh(score / 2)) / 2  # the logistic function, in a form that can't overflow
+
+
+def _weights(name: str) -> dict[str, float]:
+    """A file has a line for each weight: the weight and, between tabs, the features that have it."""
+    weights: dict[str, float] = {}
+    for line in (DATA / f"{name}.tsv").read_text(encoding="utf-8").splitlines():
+        weight, *names = line.split("\t")
+        weights.update(dict.fromkeys(names, float(weight)))
+    return weights
+
+
+@cache
+def classifier() -> Classifier:
+    return Classifier(_weights("gate"), _weights("rule"), _weights("change"))

@@ -1,0 +1,66 @@
+"""Cuts a sentence into tokens, and finds the phrases of a word list among them."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from context_mode.memory.wording import folded
+
+DATA = Path(__file__).parent / "data"
+
+# A word, a number or a name such as src/app.py; else one character, which is how Chinese is read.
+_TOKEN = re.compile(r"[a-z0-9]+(?:[_./'][a-z0-9]+)*+|\S")
+
+
+class Phrase(NamedTuple):
+    text: str
+    tags: tuple[str, ...]  # none for a token that is in no list
+    start: int  # the place of its first token
+    end: int
+
+
+def tokens_of(text: str) -> list[str]:
+    """Negations lose their apostrophe, since many people type them so."""
+    return _TOKEN.findall(folded(text).replace("n't", "nt"))
+
+
+class WordList:
+    """A data file whose lines are a tag, a colon and phrases."""
+
+    def __init__(self, source: str) -> None:
+        self._tags: dict[str, tuple[str, ...]] = {}
+        self._openings: set[str] = set()
+        for line in source.splitlines():
+            if line and not line.startswith("#"):
+                tag, _, phrases = line.partition(": ")
+                for phrase in phrases.split():
+                    self._learn(phrase, tag)
+        self._tags = {f"{text}s": tags for text, tags in self._tags.items() if len(text) > 2} | self._tags
+
+    def _learn(self, phrase: str, tag: str) -> None:
+        text, *rest = phrase.split("_") if phrase.isascii() else phrase
+        for token in rest:
+            self._openings.add(text)
+            text = f"{text} {token}"
+        self._tags[text] = (*self._tags.get(text, ()), tag)
+
+    def phrases(self, tokens: list[str]) -> list[Phrase]:
+        """All the tokens, grouped from left to right into the longest phrases that the list has."""
+        found, start = [], 0
+        while start < len(tokens):
+            text = longest = tokens[start]
+            end = reached = start + 1
+            while text in self._openings and reached < len(tokens):
+                text = f"{text} {tokens[reached]}"
+                reached += 1
+                if text in self._tags:
+                    longest, end = text, reached
+            found.append(Phrase(longest, self._tags.get(longest, ()), start, end))
+            start = end
+        return found
+
+
+@cache
+def word_list(name: str) -> WordList:
+    return WordList((DATA / f"{name}.txt").read_text(encoding="utf-8"))
