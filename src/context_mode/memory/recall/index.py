@@ -1,66 +1,76 @@
-"""BM25 over messages, with their neighbours."""
+"""The index of one log."""
 
-import math
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from context_mode.core.messages import Entry
-from context_mode.memory.recall.quoting import Passage
-from context_mode.memory.terms import terms
-from context_mode.memory.text import without_our_blocks
+from context_mode.memory.recall.catalog import Catalog
+from context_mode.memory.recall.dense import Embedder, Vectors
+from context_mode.memory.recall.passages import Passage
+from context_mode.memory.recall.query import Query
+from context_mode.memory.recall.ranking import Ranking, probabilities
+from context_mode.memory.recall.signals import CANDIDATES, Candidates, Floats
 
-Embedder = Callable[[list[str]], ArrayLike]
-
-
-@dataclass
-class Ranking:
-    reaches_back: bool
-    found: list[tuple[Passage, int]]
-
-    def take(self, before: int, tokens: int) -> list[Passage]:
-        taken = []
-        for passage, cost in self.found:
-            if passage.index < before and cost <= tokens:
-                taken.append(passage)
-                tokens -= cost
-        return taken
+_DENSE_BOOST = 0.25
+_NO_MATCH = -1e6
 
 
 class Index:
     def __init__(self, count: Callable[[str], int], embedder: Embedder | None = None) -> None:
-        self._texts: list[tuple[str, int]] = []
-        self._postings: dict[str, list[int]] = defaultdict(list)
+        self._catalog = Catalog(count)
+        self._vectors = None if embedder is None else Vectors(embedder, self._catalog)
 
     def __len__(self) -> int:
-        return len(self._texts)
+        return len(self._catalog.said)
 
     def extend(self, entries: Sequence[Entry]) -> None:
-        for entry in entries:
-            text = "" if entry.role == "system" else without_our_blocks(entry.text)[:2000]
-            for term in set(terms(text)):
-                self._postings[term].append(len(self._texts))
-            self._texts.append((text, entry.tokens * len(text) // max(1, len(entry.text)) + 8))
+        """Add the next messages of the log, of every role."""
+        self._catalog.extend(entries)
 
     def truncate(self, length: int) -> None:
-        for text, _ in self._texts[length:]:
-            for term in set(terms(text)):
-                self._postings[term].pop()
-        del self._texts[length:]
+        """Keep only the first messages."""
+        self._catalog.truncate(length)
+        if self._vectors:
+            self._vectors.truncate(self._catalog.passages.length)
 
     def rank(self, query: str, upto: int, now: float | None = None) -> Ranking:
-        scores = np.zeros(upto + 5)
-        for term in sorted(set(terms(query[:2000])) & self._postings.keys()):
-            ids = np.array(self._postings[term], dtype=int)
-            ids = ids[ids < upto]
-            scores[ids] += math.log(1 + upto / (len(ids) + 0.5))
-        scores = np.convolve(scores, [0.15, 0.3, 1, 0.5, 0.25])[2 : upto + 2]
-        best = [i for i in np.argsort(-scores, kind="stable")[:100].tolist() if scores[i] and self._texts[i][0]]
-        texts = self._texts
-        return Ranking(True, [(Passage(i, 0, len(texts[i][0]), scores[i], texts[i][0]), texts[i][1]) for i in best])
+        """As if the index held only the first `upto` messages. Take from it before the next `truncate`."""
+        upto = min(upto, len(self))
+        if not self._catalog.passages_before(upto):
+            return Ranking()
+        asked = Query(query, self._catalog, upto, now)
+        nearness = self._nearness(asked)
+        return Ranking(Candidates(asked, None if nearness is None else _DENSE_BOOST * nearness), nearness)
 
     def search(self, query: str, limit: int) -> list[Passage]:
-        return [passage for passage, _ in self.rank(query, len(self)).found[:limit]]
+        """Passages that hold a term of the query, best first. Failing that, the latest that hold it as written."""
+        if limit <= 0 or not query.strip() or not self._catalog.passages.length:
+            return []
+        asked = Query(query, self._catalog, len(self), None)
+        # A shared character or framing word is no match, unless the query has nothing better.
+        worth = max((term.worth for term in asked.all_terms), default=0)
+        boost = np.full(asked.passages, _NO_MATCH, np.float32)
+        for term in asked.terms:
+            if term.worth == worth:
+                boost[np.array(term.passages, np.intp)] = 0
+        if boost.all():
+            return self._as_written(query.strip().lower(), limit)
+        found = Candidates(asked, boost, max(limit, CANDIDATES))
+        scores = found.exact + 0.5 * probabilities(found, self._nearness(asked))
+        best = (place for place in scores.argsort(kind="stable")[::-1].tolist() if not boost[found.numbers[place]])
+        return [self._catalog.passage(int(found.numbers[place]), float(scores[place])) for place in islice(best, limit)]
+
+    def _nearness(self, asked: Query) -> Floats | None:
+        return self._vectors.nearness(asked.text, asked.passages) if self._vectors else None
+
+    def _as_written(self, text: str, limit: int) -> list[Passage]:
+        catalog = self._catalog
+        holders = (index for index in reversed(range(len(self))) if text in catalog.said[index].source.lower())
+        passages = (
+            catalog.passage(number, 1.0)
+            for index in holders
+            for number in range(catalog.passages_before(index), catalog.passages_before(index + 1))
+        )
+        return list(islice((passage for passage in passages if text in passage.text.lower()), limit))

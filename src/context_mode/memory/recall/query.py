@@ -1,0 +1,116 @@
+"""A query, read against the first messages of a catalog."""
+
+import math
+from array import array
+from bisect import bisect_left
+from itertools import repeat
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from context_mode.memory.recall.catalog import DAY, Catalog
+from context_mode.memory.recall.dates import days_named
+from context_mode.memory.recall.related import related
+from context_mode.memory.terms import CUE, lexicon, terms_and_cues
+
+EXACT = 100  # the closeness of a term to itself
+
+_EDGE_CHARACTERS = 1_000  # of a long message, the start and the end hold the question
+_MOST_TERMS = 24
+_MOST_WIDENED_TERMS = 8
+_MOST_MATCHES = 4_000  # of the terms themselves, and again of related ones
+_RARE_PASSAGES = 5
+_WEAK, _NAME, _CHARACTER = 0.3, 0.25, 0.4  # the worth of these kinds of term, where another is worth 1
+_NO_PASSAGES = array("i")
+
+
+class Term(NamedTuple):
+    text: str
+    worth: float
+    weight: float  # its worth times its rarity
+    passages: "array[int]"
+
+
+class Query:
+    """The weightiest terms of a text, and each match of one of them, or of a related term, in a passage."""
+
+    def __init__(self, text: str, catalog: Catalog, upto: int, now: float | None) -> None:
+        self.catalog, self.upto, self.passages = catalog, upto, catalog.passages_before(upto)
+        if len(text) > 2 * _EDGE_CHARACTERS:
+            text = f"{text[:_EDGE_CHARACTERS]}\n{text[-_EDGE_CHARACTERS:]}"
+        self.text = lexicon().fold(text)
+        found = dict.fromkeys(terms_and_cues(text))
+        self.cues = {term[1:] for term in found if term[0] == CUE}
+        words = [term for term in found if term[0] != CUE]
+        named = catalog.speakers_by_term
+        names = {word: first for word in words if word in named for first in named[word][::-1] if first < upto}
+        self.speakers = list(dict.fromkeys(names.values()))  # in the order in which the query names them
+        last = catalog.said[upto - 1].at
+        self.days = None
+        if last is not None and ("time" in self.cues or "number" in self.cues or "may" in found):
+            self.days = days_named(self.text, int((last if now is None else now) // DAY))
+
+        weak, terms = lexicon().weak, []
+        for word, passages in zip(words, self._postings(words), strict=True):
+            # Where a speaker's name occurs, it is mostly the other one addressing them.
+            worth = _WEAK if word in weak else _NAME if word in names else _CHARACTER if len(word) == 1 else 1.0
+            terms.append(Term(word, worth, worth * math.log((self.passages + 1) / (len(passages) + 0.5)), passages))
+        self.all_terms = terms
+        usable = [term for term in terms if term.passages or related(term.text)[0]]
+        self.terms = sorted(usable, key=attrgetter("weight"), reverse=True)[:_MOST_TERMS]
+        self._match()
+
+    def holders_of_identifiers(self) -> list[int]:
+        """The latest passages that hold a rare id or number of the query."""
+        rare = [
+            term.passages
+            for term in self.all_terms
+            if len(term.text) > 2 and not term.text.isalpha() and len(term.passages) <= _RARE_PASSAGES
+        ]
+        return [number for passages in sorted(rare, key=len) for number in passages[::-1]][:_RARE_PASSAGES]
+
+    def _match(self) -> None:
+        own = [term.passages for term in self.terms]
+        others: list[str] = []
+        closeness, columns = bytearray([EXACT] * len(own)), bytearray(range(len(own)))
+        for column, term in enumerate(self.terms[:_MOST_WIDENED_TERMS]):
+            if term.worth >= _CHARACTER:
+                close, how_close = related(term.text)
+                others += close
+                closeness += how_close
+                columns += bytes([column]) * len(close)
+        theirs = self._postings(others)
+        counts = np.fromiter(map(len, own + theirs), np.intp)
+        rarity = np.log((self.passages + 1) / (counts + 0.5))
+        column_of = np.frombuffer(columns, np.uint8).astype(np.intp)
+        # A related term that is commoner than the query's own is weaker evidence.
+        level = np.frombuffer(closeness, np.uint8) * np.minimum(1, rarity / rarity[column_of])
+        _keep_latest(own, counts[: len(own)])
+        _keep_latest(theirs, counts[len(own) :])
+        weights = [term.weight for term in self.terms] or [1.0]
+        self.shares = np.array(weights, np.float32) / sum(weights)
+        # One item for each match, the exact ones first.
+        self.matched = np.frombuffer(b"".join(own + theirs), np.intc).astype(np.intp)
+        self.columns = column_of.repeat(counts)
+        self.levels = level.astype(np.uint8).repeat(counts)
+        self.gains = (self.shares[column_of] * (level / EXACT) ** 2).repeat(counts)
+        self.exact_matches = sum(map(len, own))
+
+    def _postings(self, terms: list[str]) -> "list[array[int]]":
+        found = list(map(self.catalog.postings.get, terms, repeat(_NO_PASSAGES)))
+        if self.passages < self.catalog.passages.length:
+            return [passages[: bisect_left(passages, self.passages)] for passages in found]
+        return found
+
+
+def _keep_latest(postings: "list[array[int]]", counts: "np.typing.NDArray[np.intp]") -> None:
+    """Bounds the work in a long log: rare terms keep all their matches, and common ones their latest."""
+    if counts.sum() <= _MOST_MATCHES:
+        return
+    ascending = np.sort(counts)
+    room = _MOST_MATCHES - ascending.cumsum() + ascending
+    most = int((room // np.arange(len(counts), 0, -1)).max())
+    for place in (counts > most).nonzero()[0].tolist():
+        postings[place] = postings[place][-most:]
+    np.minimum(counts, most, out=counts)
