@@ -4,7 +4,7 @@ import ipaddress
 import json
 from urllib.parse import urlsplit
 
-from context_mode.core.messages import plain
+from context_mode.core.messages import plain, well_formed
 from context_mode.errors import SettingsError
 
 _SHORTEST_SECRET = 6  # local servers take placeholders such as "x", and hiding those would garble every message
@@ -61,11 +61,6 @@ class Endpoint:
             if len(secret) >= _SHORTEST_SECRET:
                 text = text.replace(secret, "[key]")
         return text
-
-
-def well_formed(text: str) -> str:
-    """The text with its surrogates paired, and U+FFFD in place of lone ones."""
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def encode(body: object) -> bytes:

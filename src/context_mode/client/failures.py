@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from typing import Literal
 
 from context_mode.client.bodies import as_text, field, parsed
-from context_mode.client.endpoint import Endpoint, well_formed
+from context_mode.client.endpoint import Endpoint
 from context_mode.client.overflow import Overflow, overflow_of
+from context_mode.core.messages import well_formed
 from context_mode.errors import ContextModeError
 
 Kind = Literal[

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from context_mode.client.bodies import field, objects, parsed
-from context_mode.client.endpoint import Endpoint, well_formed
+from context_mode.client.endpoint import Endpoint
 from context_mode.client.failures import ModelError, failure_of
 from context_mode.client.overflow import reports_error
-from context_mode.core.messages import Message
+from context_mode.core.messages import Message, well_formed
 
 _LINE_END = re.compile(rb"\r\n|\n|\r")
 _REASONING = ("reasoning_content", "reasoning")

@@ -232,6 +232,8 @@ class Conversation:
             if changes.get("model", stored.get("model")) != stored.get("model"):
                 changes.setdefault("margin", None)  # it was learnt from the other model
             merged = Settings.of({k: v for k, v in (stored | self._own | changes).items() if v is not None})
+            if "tokenizer" in changes:
+                counter_for(merged)  # refuse one that can't be loaded before it is stored
             wanted = storable(
                 {name: None if value is None else getattr(merged, name) for name, value in changes.items()}
             )

@@ -7,7 +7,7 @@ from typing import Any
 import toktok
 
 from context_mode.core.media import MEDIA, media_tokens
-from context_mode.core.messages import Message, calls_of
+from context_mode.core.messages import Message, calls_of, well_formed
 from context_mode.core.models import facts_of
 
 ENCODINGS = ("o200k_base", "cl100k_base", "o200k_harmony", "qwen3.5")
@@ -32,8 +32,7 @@ class Counter:
     def text(self, text: str) -> int:
         if not text:
             return 0
-        if not text.isascii():
-            text = _without_surrogates(text)
+        text = well_formed(text)
         if isinstance(self._tokenizer, str):
             tokens: int = toktok.batch_count((text,), self._tokenizer, 1)[0]
             return tokens
@@ -69,12 +68,3 @@ class Counter:
 
     def _json(self, value: object) -> int:
         return self.text(json.dumps(value, ensure_ascii=False))
-
-
-def _without_surrogates(text: str) -> str:
-    """Tokenizers refuse half of an emoji. Providers read it as U+FFFD."""
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return text

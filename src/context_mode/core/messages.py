@@ -81,6 +81,16 @@ def text_of(message: Message) -> str:
     return content or ""
 
 
+def well_formed(text: str) -> str:
+    """Tokenizers and servers refuse half of an emoji, so it becomes U+FFFD."""
+    try:
+        if not text.isascii():
+            text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
+
+
 def calls_of(message: Message) -> list[Call]:
     calls = []
     for call in message.get("tool_calls") or ():

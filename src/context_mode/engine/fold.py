@@ -108,7 +108,7 @@ class Triggers:
 
     def size(self, position: Position, index: int) -> int:
         """What a prompt that ends with this message takes, with its head and tail at their quotas."""
-        added = position.head + position.tail + self.settings.recall_tokens * len(position.lingering)
+        added = position.head + position.tail * (1 + len(position.lingering))
         if position.cut or self.mode is not Mode.FULL:
             added += self._rules(index)
         verbatim = self.ledger.verbatim(position.cut, index + 1, position.limits)

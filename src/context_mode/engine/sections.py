@@ -139,6 +139,8 @@ class Sections:
 
     def documents(self, user: int, tokens: int) -> tuple[Section | None, list[Document]]:
         """As many as fit, whole, from the first. An oversized first one is shortened."""
+        if not self.request.documents:
+            return None, []
         count, sent, lines, left = self.ledger.counter.text, list[Document](), [], tokens - 2 * HEADING_TOKENS
         for number, document in enumerate(self.request.documents, 1):
             label = f"[{number}{' ' + ' '.join(inert(document.source[:200]).split()) if document.source else ''}] "
@@ -185,7 +187,9 @@ class Sections:
             prose = self.settings.summary_tokens if self.settings.mode is Mode.SUMMARY else left
             for _, end, text, _ in reversed(adopted):
                 line = f"[{labels.when(entries[end - 1])}] {labels.word('summary')}: {inert(text)}\n"
-                if (cost := self.ledger.counter.text(line)) <= min(prose, left - tokens // 3):
+                if inert(text) not in summaries and (cost := self.ledger.counter.text(line)) <= min(
+                    prose, left - tokens // 3
+                ):
                     summaries, prose, left = line + summaries, prose - cost, left - cost
             lines = self.ledger.digest.choose(
                 entries, cut, left, prose_tokens=prose, shown=self.ledger.anchor(cut), favoured=self._favoured()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from context_mode.core.labels import Labels, inert
 from context_mode.core.messages import Entry
-from context_mode.memory.longterm import by_hand
+from context_mode.memory.longterm import draw
 from context_mode.memory.references import is_filler
 from context_mode.memory.rules import RuleBook
 from context_mode.memory.terms import terms
@@ -224,11 +224,8 @@ def _without_outdated(lines: list[Line], entries: Sequence[Entry]) -> list[Line]
     newest: dict[tuple[str | None, str], int] = {}
     for line in lines:
         if line.slot == "":
-            line.slot = (
-                by_hand(line.text, 0).slot
-                if entries[line.index].role == "user" and not line.text.endswith(_ASKS)
-                else None
-            )
+            drawn = draw(line.text, 0) if entries[line.index].role == "user" else []
+            line.slot = drawn[0].slot if len(drawn) == 1 and drawn[0].text == line.text else None
         if line.slot:
             key = entries[line.index].name, line.slot
             newest[key] = max(newest.get(key, 0), line.index)
