@@ -16,9 +16,10 @@ PARTS = (
     *("system", "tools", "rules", "digest", "steps", "recent"),
     *("memories", "recall", "documents", "clock", "latest", "framing", "margin"),
 )
+FATES = ("kept", "shrunk", "digested", "recalled", "left out")
 
 _BAR = 30
-_MOST_ROWS = 40
+_MOST_RANGES = 10
 _PREVIEW = 80
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]+")
 _WHY_CUT = {
@@ -42,7 +43,7 @@ class Fate:
     index: int
     role: str
     tokens: int
-    fate: str  # kept, shrunk, digested, recalled or left out
+    fate: str  # one of FATES
     reason: str
     preview: str
 
@@ -73,13 +74,19 @@ class Explanation:
             lines.append(f"{part:<10}{tokens:>8,}  {bar}".rstrip())
         counts = Counter(message.fate for message in self.messages)
         lines += ["", "messages: " + (", ".join(f"{count:,} {fate}" for fate, count in counts.items()) or "none")]
-        runs = [list(run) for _, run in groupby(self.messages, lambda message: (message.fate, message.reason))]
-        if len(runs) > _MOST_ROWS:  # what is in the prompt says more than what is not
-            runs = [run for run in runs if run[0].fate != "left out"]
-        for run in runs:
-            numbers = str(run[0].index + 1) + (f"-{run[-1].index + 1}" if len(run) > 1 else "")
-            lines.append(f"{numbers:>11}  {run[0].fate:<9} {run[0].reason}")
+        groups: dict[tuple[str, str], list[int]] = {}
+        for message in self.messages:
+            groups.setdefault((message.fate, message.reason), []).append(message.index + 1)
+        for (fate, reason), numbers in sorted(groups.items(), key=lambda group: FATES.index(group[0][0])):
+            lines += [f"{fate:<10}{reason}", f"{'':<10}  {_ranges(numbers)}"]
         return "\n".join(lines)
+
+
+def _ranges(numbers: list[int]) -> str:
+    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+    written = [str(run[0]) + (f"-{run[-1]}" if len(run) > 1 else "") for run in runs[:_MOST_RANGES]]
+    more = sum(map(len, runs[_MOST_RANGES:]))
+    return f"message{'s' * (len(numbers) > 1)} {', '.join(written)}" + (f" and {more:,} more" if more else "")
 
 
 def parts_of(
