@@ -52,6 +52,7 @@ PAIRS = {
 HIDDEN_TRAITS = ("always", "names_speaker", "best_cover", "me", "advice")
 NETWORKS, UNITS, STEPS, BATCH = 4, 8, 600, 48
 LINEAR_DECAY, HIDDEN_DECAY = 3e-4, 5e-3
+TOOL_PRIOR = -1.0  # set, not fitted: these histories have no tool results
 SMALL_TALK_NEED = 0.1  # how often a remark in passing is taken to need earlier turns
 
 
@@ -79,7 +80,10 @@ def gather(all_cases: list[Case]) -> tuple[list[Example], list[Need]]:
             found = _candidates(catalog, question.text, len(case.messages), question.now)
             wanted = np.isin(found.numbers, list(_evidence(catalog, question))).astype(np.float32)
             if wanted.any():
-                examples.append(Example(case.source, found.signals, traits_of(found), wanted / wanted.sum()))
+                spare = CANDIDATES - len(wanted)  # a short history repeats its other passages
+                filled = [*range(len(wanted)), *chance.choices((wanted == 0).nonzero()[0].tolist(), k=spare)]
+                shares = wanted[filled] / wanted.sum()
+                examples.append(Example(case.source, found.signals[:, filled], traits_of(found), shares))
             needs.append(Need(case.source, signs_of_need(found), 1))
             if chance.random() < 0.5:
                 bare = _candidates(catalog, _bare(question.text, case), len(case.messages), question.now)
@@ -122,13 +126,13 @@ def fit_ranking(examples: list[Example]) -> dict[str, Floats]:
     """Several small networks, averaged into one."""
     sizes = Counter(example.source for example in examples)
     odds = np.array([SHARES[example.source] / sizes[example.source] for example in examples])
-    full = [example for example in examples if len(example.wanted) == CANDIDATES]
-    odds = odds[[len(example.wanted) == CANDIDATES for example in examples]]
-    data = [np.array([getattr(example, name) for example in full]) for name in ("signals", "traits", "wanted")]
+    data = [np.array([getattr(example, name) for example in examples]) for name in ("signals", "traits", "wanted")]
     networks = [_network(data, odds / odds.sum(), np.random.default_rng(seed)) for seed in range(NETWORKS)]
     linear, hidden, biases, output = zip(*networks, strict=True)
+    mean = np.mean(linear, axis=0)
+    mean[TRAITS.index("always"), signal_names().index("tool")] = TOOL_PRIOR
     return {
-        "linear": np.mean(linear, axis=0),
+        "linear": mean,
         "hidden": np.vstack(hidden),
         "biases": np.hstack(biases),
         "output": np.hstack(output) / NETWORKS,

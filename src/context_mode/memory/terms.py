@@ -35,6 +35,7 @@ class Lexicon(dict[bytes, tuple[str, ...]]):
         lists = tomllib.loads((DATA / "words.toml").read_text(encoding="utf-8"))
         pairs = (DATA / "characters.txt").read_text(encoding="utf-8").partition("\n")[2].split()
         self._folds = {ord(old): new for old, new in map(tuple, pairs)} | {ord("’"): "'"}
+        self._shared: dict[str, str] = {}  # one object for each term, which makes looking it up faster
         self._stem = Stemmer.Stemmer("english", 0).stemWord
         self._irregular = dict(pair.split(":") for pair in lists["irregular"].split())
         self._stop = frozenset(lists["stop"].split())
@@ -49,12 +50,14 @@ class Lexicon(dict[bytes, tuple[str, ...]]):
 
     def __missing__(self, chunk: bytes) -> tuple[str, ...]:
         text = chunk.decode()
-        found = tuple(self._word(text) if chunk.isalpha() else self._mixed(text))
-        if len(chunk) <= _LONGEST_KEPT_CHUNK:
-            if len(self) >= _MOST_KEPT_CHUNKS:
-                self.clear()
-            self[chunk] = found
-        return found
+        found = self._word(text) if chunk.isalpha() else self._mixed(text)
+        if len(chunk) > _LONGEST_KEPT_CHUNK:
+            return tuple(found)
+        if len(self) >= _MOST_KEPT_CHUNKS:
+            self.clear()
+            self._shared.clear()
+        kept = self[chunk] = tuple(map(self._shared.setdefault, found, found))
+        return kept
 
     def fold(self, text: str) -> str:
         """In lower case and simplified characters, without accents or full-width forms."""

@@ -1,5 +1,6 @@
 """What recall knows of a log: its passages, the passages of each term, and its sittings and speakers."""
 
+import math
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -15,8 +16,6 @@ from context_mode.memory.recall.passages import Passage, spans
 from context_mode.memory.terms import CUE, lexicon, terms, terms_and_cues
 from context_mode.memory.text import without_our_blocks
 
-ROLES = ("user", "assistant", "tool", "system")
-USER, TOOL = ROLES.index("user"), ROLES.index("tool")
 DAY = 86_400
 NO_DAY = -(10**8)
 NOBODY = -1
@@ -28,13 +27,14 @@ _COUNTED_CHARACTERS = 4_000
 _TOOL_HEAD, _TOOL_TAIL = 150_000, 50_000  # the characters of a tool result that are indexed
 _SHORTEST_SITTING = 3  # messages; the answer to a greeting opens no sitting of its own
 _PAUSE_SECONDS = 1_800
+_BATCH = 1_000  # messages whose rows are held as tuples at once
 
 
 class Table:
     """Columns of integers that grow at the end."""
 
     def __init__(self, columns: int) -> None:
-        self._cells = np.empty((columns, 16), np.int32)
+        self._cells = np.empty((columns, 16), np.int64)
         self.length = 0
 
     def extend(self, rows: Sequence[tuple[int, ...]]) -> None:
@@ -43,19 +43,22 @@ class Table:
         columns, room = self._cells.shape
         end = self.length + len(rows)
         if end > room:
-            grown = np.empty((columns, end + end // 4 + 16), np.int32)
+            grown = np.empty((columns, end + end // 4 + 16), np.int64)
             grown[:, :room] = self._cells
             self._cells = grown
         self._cells.T[self.length : end] = rows
         self.length = end
 
-    def first(self, rows: int) -> NDArray[np.int32]:
+    def first(self, rows: int) -> NDArray[np.int64]:
         return self._cells[:, :rows]
 
 
 # The columns of Catalog.passages and of Catalog.messages.
-MESSAGE, START, END, TOKENS, NEW_TERMS, CUES, WHOLE = range(7)
-SITTING, ROLE, SPEAKER, DAYS, TURN, STANCE = range(6)
+# Priors are in hundredths. A passage's are signals for the model. A message's go into the rough score of
+# any query, of one about the user, and of one that asks for advice.
+MESSAGE, START, END, TOKENS, CUES, FIRST_PRIOR = range(6)
+PRIORS = ("length", "novelty", "whole", "opening", "answers", "user", "tool", "personal")
+SITTING, SPEAKER, DAYS, PLAIN_PRIOR, SELF_PRIOR, ADVICE_PRIOR = range(6)
 
 
 class Said(NamedTuple):
@@ -63,11 +66,14 @@ class Said(NamedTuple):
 
     source: str
     at: float | None
+    label: int  # the same for quotes that share a date; below zero where turns stand in for dates
+    from_tool: bool
     passages_end: int
+    closing_cues: int  # of the latest passage
     sitting: int  # the index of its first message; a pause or a greeting opens the next
 
 
-_NOTHING_SAID = Said("", None, 0, 0)
+_NOTHING_SAID = Said("", None, 0, False, 0, 0, 0)
 
 
 @cache
@@ -75,13 +81,17 @@ def cue_bits() -> dict[str, int]:
     return {CUE + name: 1 << place for place, name in enumerate(lexicon().cue_names)}
 
 
+@cache
+def _cue_set() -> frozenset[str]:
+    return frozenset(cue_bits())
+
+
 def analyse(text: str) -> tuple[set[str], int]:
     """The terms of a text, and its cues as bits."""
-    bits = cue_bits()
     found = set(terms_and_cues(text))
-    cues = found.intersection(bits)
+    cues = _cue_set() & found
     found -= cues
-    return found, sum(map(bits.__getitem__, cues))
+    return found, sum(map(cue_bits().__getitem__, cues))
 
 
 class Catalog:
@@ -91,8 +101,8 @@ class Catalog:
         self._count = count
         self.said: list[Said] = []
         self.messages = Table(6)
-        self.passages = Table(7)
-        self.postings: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))
+        self.passages = Table(FIRST_PRIOR + len(PRIORS))
+        self.postings: defaultdict[str, array[int]] = defaultdict(partial(array, "I"))
         self._speakers: dict[str, int] = {}  # a speaker's number is the index of their first message
         self.speakers_by_term: dict[str, list[int]] = {}
 
@@ -104,32 +114,41 @@ class Catalog:
         return Passage(index, start, end, score, self.said[index].source)
 
     def extend(self, entries: Sequence[Entry]) -> None:
-        messages: list[tuple[int, ...]] = []
-        passages: list[tuple[int, ...]] = []
-        postings, number, bits = self.postings, self.passages.length, cue_bits()
-        greeting, me, stance = bits["#greeting"], bits["#me"], bits["#stance"] | bits["#limit"] | bits["#taste"]
-        last = self.said[-1] if self.said else _NOTHING_SAID
-        for index, entry in enumerate(entries, len(self.said)):
-            source = "" if entry.role == "system" else without_our_blocks(entry.text)
-            opening = 0
-            for start, end, tokens in self._cut(entry, source):
-                found, cues = analyse(source[start:end])
-                known = len(postings)
-                for term in found:
-                    postings[term].append(number)
-                passages.append((index, start, end, tokens, len(postings) - known, cues, end - start == len(source)))
-                number += 1
-                opening = opening if start else cues
-            paused = entry.at is not None and last.at is not None and abs(entry.at - last.at) >= _PAUSE_SECONDS
-            greets = opening & greeting and entry.role != "tool" and index - last.sitting >= _SHORTEST_SITTING
-            last = Said(source, entry.at, number, index if paused or greets else last.sitting)
-            self.said.append(last)
-            day = NO_DAY if entry.at is None else int(entry.at // DAY)
-            takes_stance = bool(entry.role == "user" and opening & me and opening & stance)
-            role, speaker = ROLES.index(entry.role), self._speaker(entry, index)
-            messages.append((last.sitting, role, speaker, day, entry.turn, takes_stance))
-        self.messages.extend(messages)
-        self.passages.extend(passages)
+        for start in range(0, len(entries), _BATCH):
+            passages: list[tuple[int, ...]] = []
+            self.messages.extend([self._add(entry, passages) for entry in entries[start : start + _BATCH]])
+            self.passages.extend(passages)
+
+    def _add(self, entry: Entry, rows: list[tuple[int, ...]]) -> tuple[int, ...]:
+        """Appends the rows of a message's passages, and returns its own."""
+        index, postings, bits = len(self.said), self.postings, cue_bits()
+        last = self.said[-1] if index else _NOTHING_SAID
+        source = "" if entry.role == "system" else without_our_blocks(entry.text)
+        user, tool, personal = entry.role == "user", entry.role == "tool", bits["#me"]
+        number, cues, opening, whole = last.passages_end, last.closing_cues, 0, False
+        for start, end, tokens in self._cut(entry, source):
+            answers = bool(cues & bits["#question"])
+            found, cues = analyse(source[start:end])
+            known = len(postings)
+            for term in found:
+                postings[term].append(number)
+            # News brings new words. They grow scarcer as a log grows, so later ones count for more.
+            novelty = math.log1p((len(postings) - known) * math.sqrt(min(number + 10, 3000) / 300))
+            length, whole = math.log(tokens + 8) - 3.5, end - start == len(source)
+            priors = (length, novelty, whole, not start, answers, user, tool, whole and cues & personal > 0)
+            rows.append((index, start, end, tokens, cues, *[int(100 * prior) for prior in priors]))
+            number += 1
+            opening = opening if start else cues
+
+        paused = entry.at is not None and last.at is not None and abs(entry.at - last.at) >= _PAUSE_SECONDS
+        greets = opening & bits["#greeting"] and not tool and index - last.sitting >= _SHORTEST_SITTING
+        sitting = index if paused or greets else last.sitting
+        day = NO_DAY if entry.at is None else int(entry.at // DAY)
+        label = -1 - entry.turn if entry.at is None else abs(day)
+        self.said.append(Said(source, entry.at, label, tool, number, cues, sitting))
+        stance = bool(user and opening & personal and opening & (bits["#stance"] | bits["#limit"] | bits["#taste"]))
+        plain, own = 50 * whole, 50 * whole + 60 * user
+        return sitting, self._speaker(entry, index), day, plain, own, own + 80 * stance
 
     def truncate(self, length: int) -> None:
         if length >= len(self.said):

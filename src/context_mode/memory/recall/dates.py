@@ -70,6 +70,10 @@ _WEEKDAY = re.compile(rf"(?:last|on|past) ({'|'.join(_WEEKDAYS)})\b|(上个?)?(?
 _PHRASE = re.compile("|".join(_PHRASES))
 
 
+def has_digital_date(text: str) -> bool:
+    return bool(_DATES[0].search(text))
+
+
 def days_named(text: str, today: int) -> tuple[int, int] | None:
     """The first and last day, counted from 1970, of the time that a folded text names."""
     for pattern in _DATES:

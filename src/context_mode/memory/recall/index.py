@@ -42,7 +42,8 @@ class Index:
             return Ranking()
         asked = Query(query, self._catalog, upto, now)
         nearness = self._nearness(asked)
-        return Ranking(Candidates(asked, None if nearness is None else _DENSE_BOOST * nearness), nearness)
+        boost = None if nearness is None else _DENSE_BOOST * nearness
+        return Ranking(Candidates(asked, boost, CANDIDATES // 3 if asked.follows_on else CANDIDATES), nearness)
 
     def search(self, query: str, limit: int) -> list[Passage]:
         """Passages that hold a term of the query, best first. Failing that, the latest that hold it as written."""

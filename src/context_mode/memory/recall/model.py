@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from context_mode.memory.recall.signals import Candidates, Floats
+from context_mode.memory.recall.signals import ROW, Candidates, Floats
 from context_mode.memory.terms import DATA
 
 # The cues of a query that change what counts in a passage.
@@ -31,9 +31,9 @@ class Model:
     need: dict[str, float]
 
     def scores(self, signals: Floats, traits: Floats) -> Floats:
-        units = self.hidden @ signals
-        units += (traits @ self.biases)[:, None]
-        scores: Floats = traits @ self.linear @ signals + self.output @ np.maximum(units, 0, out=units)
+        units = self.hidden.dot(signals)
+        units += traits.dot(self.biases)[:, None]
+        scores: Floats = traits.dot(self.linear).dot(signals) + self.output.dot(np.maximum(units, 0, out=units))
         return scores
 
     def needs_recall(self, signs: dict[str, float]) -> float:
@@ -55,8 +55,7 @@ def traits_of(found: Candidates) -> Floats:
 def signs_of_need(found: Candidates) -> dict[str, float]:
     """What tells a question about the conversation from one that stands alone."""
     query = found.query
-    whole = sum(term.weight for term in query.all_terms) or 1.0
-    usable = sum(term.weight for term in query.terms) / whole
+    usable = sum(term.weight for term in query.terms) / query.weight
     signs = {cue: 1.0 for cue in _NEED_CUES if cue in query.cues}
     asks = bool(query.cues & {"question", "asks_what", "asks_how", "asks_when", "advice"})
     return signs | {
@@ -67,9 +66,9 @@ def signs_of_need(found: Candidates) -> dict[str, float]:
         "asks_in_first_person": float(asks and "me" in query.cues and "asks_how" not in query.cues),
         "asks_about_past": float(asks and "past" in query.cues),
         "names_day": float(asks and query.days is not None),
-        "known": sum(term.weight for term in query.all_terms if term.passages) / whole,
+        "known": sum(term.weight for term in query.all_terms if term.passages) / query.weight,
         "exact": found.best["exact"] * usable,
         "nearby": found.best["back_5"] * usable,
-        "personal": float((found.signal("cover") * found.signal("cue_me") * found.signal("whole")).max()) * usable,
+        "personal": float(np.maximum.reduce(found.signals[ROW["cover"]] * found.signals[ROW["personal"]])) * usable,
         "terms": math.log1p(min(len(query.all_terms), 12)),
     }

@@ -3,26 +3,28 @@
 import math
 from array import array
 from bisect import bisect_left
-from itertools import repeat
+from itertools import islice, repeat
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from context_mode.memory.recall.catalog import DAY, Catalog
-from context_mode.memory.recall.dates import days_named
+from context_mode.memory.recall.dates import days_named, has_digital_date
 from context_mode.memory.recall.related import related
 from context_mode.memory.terms import CUE, lexicon, terms_and_cues
 
 EXACT = 100  # the closeness of a term to itself
+LATEST_MESSAGES = 4
 
+_FOLLOWING_SHARE = 0.36
 _EDGE_CHARACTERS = 1_000  # of a long message, the start and the end hold the question
 _MOST_TERMS = 24
 _MOST_WIDENED_TERMS = 8
 _MOST_MATCHES = 4_000  # of the terms themselves, and again of related ones
 _RARE_PASSAGES = 5
 _WEAK, _NAME, _CHARACTER = 0.3, 0.25, 0.4  # the worth of these kinds of term, where another is worth 1
-_NO_PASSAGES = array("i")
+_NO_PASSAGES = array("I")
 
 
 class Term(NamedTuple):
@@ -48,7 +50,9 @@ class Query:
         self.speakers = list(dict.fromkeys(names.values()))  # in the order in which the query names them
         last = catalog.said[upto - 1].at
         self.days = None
-        if last is not None and ("time" in self.cues or "number" in self.cues or "may" in found):
+        if last is not None and (
+            "time" in self.cues or "may" in found or ("number" in self.cues and has_digital_date(text))
+        ):
             self.days = days_named(self.text, int((last if now is None else now) // DAY))
 
         weak, terms = lexicon().weak, []
@@ -57,9 +61,23 @@ class Query:
             worth = _WEAK if word in weak else _NAME if word in names else _CHARACTER if len(word) == 1 else 1.0
             terms.append(Term(word, worth, worth * math.log((self.passages + 1) / (len(passages) + 0.5)), passages))
         self.all_terms = terms
-        usable = [term for term in terms if term.passages or related(term.text)[0]]
-        self.terms = sorted(usable, key=attrgetter("weight"), reverse=True)[:_MOST_TERMS]
+        self.weight = sum(term.weight for term in terms) or 1.0
+        self.follows_on = self._follows_on()
+        usable = (
+            term
+            for term in sorted(terms, key=attrgetter("weight"), reverse=True)
+            if term.passages or related(term.text)[0]
+        )
+        self.terms = list(islice(usable, _MOST_TERMS // 2 if self.follows_on else _MOST_TERMS))
         self._match()
+
+    def _follows_on(self) -> bool:
+        """Whether it carries on the topic of the latest messages, without pointing further back."""
+        if self.speakers or self.days or "back" in self.cues:
+            return False
+        latest = self.catalog.passages_before(max(0, self.upto - LATEST_MESSAGES))
+        shared = [term.weight for term in self.all_terms if term.passages and term.passages[-1] >= latest]
+        return len(shared) > 2 and sum(shared) >= _FOLLOWING_SHARE * self.weight
 
     def holders_of_identifiers(self) -> list[int]:
         """The latest passages that hold a rare id or number of the query."""
@@ -74,27 +92,32 @@ class Query:
         own = [term.passages for term in self.terms]
         others: list[str] = []
         closeness, columns = bytearray([EXACT] * len(own)), bytearray(range(len(own)))
-        for column, term in enumerate(self.terms[:_MOST_WIDENED_TERMS]):
+        for column, term in enumerate(
+            self.terms[: _MOST_WIDENED_TERMS // 2 if self.follows_on else _MOST_WIDENED_TERMS]
+        ):
             if term.worth >= _CHARACTER:
                 close, how_close = related(term.text)
                 others += close
                 closeness += how_close
                 columns += bytes([column]) * len(close)
         theirs = self._postings(others)
-        counts = np.fromiter(map(len, own + theirs), np.intp)
+        lengths = [*map(len, own), *map(len, theirs)]
+        counts = np.array(lengths, np.intp)
         rarity = np.log((self.passages + 1) / (counts + 0.5))
         column_of = np.frombuffer(columns, np.uint8).astype(np.intp)
         # A related term that is commoner than the query's own is weaker evidence.
         level = np.frombuffer(closeness, np.uint8) * np.minimum(1, rarity / rarity[column_of])
-        _keep_latest(own, counts[: len(own)])
-        _keep_latest(theirs, counts[len(own) :])
+        if sum(lengths[: len(own)]) > _MOST_MATCHES:
+            _keep_latest(own, counts[: len(own)])
+        if sum(lengths[len(own) :]) > _MOST_MATCHES:
+            _keep_latest(theirs, counts[len(own) :])
         weights = [term.weight for term in self.terms] or [1.0]
         self.shares = np.array(weights, np.float32) / sum(weights)
         # One item for each match, the exact ones first.
-        self.matched = np.frombuffer(b"".join(own + theirs), np.intc).astype(np.intp)
+        self.matched = np.frombuffer(b"".join(own + theirs), np.uintc).astype(np.intp)
         self.columns = column_of.repeat(counts)
         self.levels = level.astype(np.uint8).repeat(counts)
-        self.gains = (self.shares[column_of] * (level / EXACT) ** 2).repeat(counts)
+        self.gains = ((self.shares / EXACT**2)[column_of] * level * level).repeat(counts)
         self.exact_matches = sum(map(len, own))
 
     def _postings(self, terms: list[str]) -> "list[array[int]]":
@@ -106,8 +129,6 @@ class Query:
 
 def _keep_latest(postings: "list[array[int]]", counts: "np.typing.NDArray[np.intp]") -> None:
     """Bounds the work in a long log: rare terms keep all their matches, and common ones their latest."""
-    if counts.sum() <= _MOST_MATCHES:
-        return
     ascending = np.sort(counts)
     room = _MOST_MATCHES - ascending.cumsum() + ascending
     most = int((room // np.arange(len(counts), 0, -1)).max())

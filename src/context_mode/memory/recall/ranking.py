@@ -1,7 +1,6 @@
 """The passages for one query, most valuable first, and how many of them it deserves."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -9,29 +8,29 @@ from context_mode.memory.recall import catalog as c
 from context_mode.memory.recall import wholes
 from context_mode.memory.recall.model import model, signs_of_need, traits_of
 from context_mode.memory.recall.passages import Passage
-from context_mode.memory.recall.signals import Candidates, Floats
+from context_mode.memory.recall.query import LATEST_MESSAGES
+from context_mode.memory.recall.signals import ROW, Candidates, Floats
 
-_LABEL_TOKENS, _DATE_TOKENS, _TURN_TOKENS = 4, 8, 5
-_TOOL_PRIOR = -1.0  # set, not fitted: the histories that the model saw have no tool results
+_SPEAKER_TOKENS, _DATE_TOKENS, _TURN_TOKENS = 4, 8, 5
+_LEAST_ROOM = 12
 _DENSE_WEIGHT = 0.7
 _SIZE_POWER = 0.7
 _LEAST_VALUE = 1e-5
 # A query gets no quotes up to the first probability of needing them, and all the room from the second.
 _ALONE, _IN_NEED = 0.08, 0.4
 _FULL_TOKENS = 1_700  # what a part of the room is a part of
+_FOLLOWING = 0.25  # the largest part for a message that carries on the latest topic
 _CLEAR_MATCHES, _CLEAR_SHARE = 3, 0.6
-_LATEST_MESSAGES = 4
 _LIKELY = 0.25
 
 
 def probabilities(found: Candidates, nearness: Floats | None) -> Floats:
     """That each candidate is the evidence, if one is."""
     scores = model().scores(found.signals, traits_of(found))
-    scores[found.messages[c.ROLE] == c.TOOL] += _TOOL_PRIOR
     if nearness is not None:
         scores += _DENSE_WEIGHT * nearness[found.numbers]
-    odds = np.exp(scores - scores.max())
-    shares: Floats = odds / odds.sum()
+    odds = np.exp(scores - scores[scores.argmax()])
+    shares: Floats = odds / np.add.reduce(odds)
     return shares
 
 
@@ -45,7 +44,8 @@ class Ranking:
             return
         self._likely = probabilities(found, nearness)
         signs = signs_of_need(found)
-        self._share = min(1, max(0, (model().needs_recall(signs) - _ALONE) / (_IN_NEED - _ALONE)))
+        need = (model().needs_recall(signs) - _ALONE) / (_IN_NEED - _ALONE)
+        self._share = min(_FOLLOWING if found.query.follows_on else 1, max(0, need))
         self._wholes = wholes.asked_for(found)
 
         # Fitted priors must not overrule a plain match. Among equals the latest comes first: it may be a newer value.
@@ -55,10 +55,10 @@ class Ranking:
         if signs["exact"] >= _CLEAR_SHARE:
             self._certain += self._plain
 
-        older = max(0, found.query.upto - _LATEST_MESSAGES)
-        old_places = int(found.passages[c.MESSAGE].searchsorted(older))
+        older = max(0, found.query.upto - LATEST_MESSAGES)
+        old_places = int(found.indexes.searchsorted(older))
         self.reaches_back = bool(
-            (self._share >= _LIKELY and self._likely[:old_places].sum() >= _LIKELY / 2)
+            (need >= _LIKELY and self._likely[:old_places].sum() >= (0.5 if found.query.follows_on else 0.1))
             or (self._certain and self._certain[0] < old_places)
             or any(index < older for index in self._wholes)
         )
@@ -71,17 +71,17 @@ class Ranking:
         basket = _Basket(found, self._likely, before, tokens)
         for index in self._wholes:
             basket.add_whole(index)
-        basket.add(iter(self._certain))
+        basket.add(self._certain)
         if self._share < 1:
             basket.room = min(basket.room, round(self._share * _FULL_TOKENS))
         if basket.room > 0:
-            value = self._likely / (found.passages[c.TOKENS] + _LABEL_TOKENS) ** _SIZE_POWER
+            value = self._likely / (found.passages[c.TOKENS] + _SPEAKER_TOKENS) ** _SIZE_POWER
             order = (-value).argsort(kind="stable")[: np.count_nonzero(value >= _LEAST_VALUE)].tolist()
-            basket.add(chain(order[:1], self._plain))
+            basket.add(order[:1] + self._plain)
             top = int(self._likely.argmax())
-            if self._likely[top] >= _LIKELY and not found.passages[c.WHOLE, top]:
-                basket.add_whole(int(found.passages[c.MESSAGE, top]), share=0.5)
-            basket.add(iter(order))
+            if self._likely[top] >= _LIKELY and not found.signals[ROW["whole"], top]:
+                basket.add_whole(int(found.indexes[top]), share=0.5)
+            basket.add(order)
         return list(basket.taken.values())
 
 
@@ -92,35 +92,35 @@ class _Basket:
         self.room, self._before = room, before
         self.taken: dict[int, Passage] = {}
         self._catalog = found.query.catalog
-        self._dates: set[int] = set()
+        self._labels: set[int] = set()
         self._scores, self._numbers = likely.tolist(), found.numbers.tolist()
-        self._indexes, self._starts, self._ends, self._tokens = found.passages[: c.TOKENS + 1].tolist()
-        # Quotes share a label by day, or by turn where there are no times.
-        days = found.messages[c.DAYS]
-        self._labels = np.where(days == c.NO_DAY, c.NO_DAY - found.messages[c.TURN], days).tolist()
+        self._columns = found.passages[: c.TOKENS + 1].tolist()
 
-    def add(self, places: Iterator[int]) -> None:
+    def add(self, places: Iterable[int]) -> None:
+        indexes, starts, ends, tokens = self._columns
         for place in places:
-            cost, index = self._tokens[place] + _LABEL_TOKENS, self._indexes[place]
+            cost, index = tokens[place] + _SPEAKER_TOKENS, indexes[place]
             if cost > self.room or index >= self._before or self._numbers[place] in self.taken:
                 continue
-            label = self._labels[place]
-            if label not in self._dates:
-                cost += _DATE_TOKENS if label > c.NO_DAY else _TURN_TOKENS
+            said = self._catalog.said[index]
+            if said.label not in self._labels:
+                cost += _TURN_TOKENS if said.at is None else _DATE_TOKENS
                 if cost > self.room:
                     continue
-                self._dates.add(label)
+                self._labels.add(said.label)
+            self.taken[self._numbers[place]] = Passage(
+                index, starts[place], ends[place], self._scores[place], said.source
+            )
             self.room -= cost
-            source = self._catalog.said[index].source
-            passage = Passage(index, self._starts[place], self._ends[place], self._scores[place], source)
-            self.taken[self._numbers[place]] = passage
+            if self.room < _LEAST_ROOM:
+                return
 
     def add_whole(self, index: int, share: float = 1.0) -> None:
         """All of a message with a list or code, or else all of the list or code, if it fits in a share of the room."""
         for numbers in wholes.extents(self._catalog, index) if index < self._before else ():
             wanted = [number for number in numbers if number not in self.taken]
             cost = (
-                int(self._catalog.passages.first(numbers.stop)[c.TOKENS, wanted].sum()) + _LABEL_TOKENS + _DATE_TOKENS
+                int(self._catalog.passages.first(numbers.stop)[c.TOKENS, wanted].sum()) + _SPEAKER_TOKENS + _DATE_TOKENS
             )
             if cost <= share * self.room:
                 self.room -= cost

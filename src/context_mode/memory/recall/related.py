@@ -11,8 +11,10 @@ _SAME, _KIND, _WIDER = 80, 65, 40  # closeness, in percent
 def related(term: str) -> tuple[list[str], bytes]:
     """The terms that are close to this one, and how close each is, in percent."""
     cells = _derived().get(term, "").split()
+    if term not in _written():
+        return cells[::2], bytes(map(int, cells[1::2]))
     close = dict(zip(cells[::2], map(int, cells[1::2]), strict=True))
-    for other, closeness in _written().get(term, {}).items():
+    for other, closeness in _written()[term].items():
         close[other] = max(closeness, close.get(other, 0))
     close.pop(term, None)
     return list(close), bytes(close.values())

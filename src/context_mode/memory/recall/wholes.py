@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from context_mode.memory.recall.catalog import END, ROLE, START, TOOL, Catalog
+from context_mode.memory.recall.catalog import END, START, Catalog
 from context_mode.memory.recall.signals import Candidates
 from context_mode.memory.terms import lexicon, terms
 
@@ -66,12 +66,12 @@ def extents(catalog: Catalog, index: int) -> list[range]:
 
 
 def _holding(catalog: Catalog, indexes: list[int] | range, mark: re.Pattern[str]) -> Iterator[int]:
-    return (index for index in indexes if _places(catalog, index, mark))
+    return (index for index in indexes if _places(catalog, index, mark, 2))
 
 
-def _places(catalog: Catalog, index: int, mark: re.Pattern[str]) -> list[int]:
+def _places(catalog: Catalog, index: int, mark: re.Pattern[str], most: int | None = None) -> list[int]:
     source = catalog.said[index].source
-    if len(source) > _LONGEST or catalog.messages.first(index + 1)[ROLE, index] == TOOL:
+    if len(source) > _LONGEST or catalog.said[index].from_tool:
         return []
-    places = [found.start() for found in mark.finditer(source)]
+    places = [found.start() for found in islice(mark.finditer(source), most)]
     return places if len(places) >= (2 if mark is _MARKER else 1) else []
