@@ -12,8 +12,8 @@ from contextlib import suppress
 from context_mode.conversation.replica import Change, Replica
 from context_mode.core.messages import Message, clone
 from context_mode.core.states import Mode, Trigger
-from context_mode.engine.fold import Triggers
 from context_mode.engine.planner import Planner
+from context_mode.engine.triggers import Triggers
 from context_mode.errors import ConversationDeletedError, StoreError, SummaryError
 from context_mode.memory.summaries import verify
 

@@ -1,6 +1,7 @@
 """Token counts of texts, messages and tool schemas."""
 
 import json
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -34,7 +35,8 @@ class Counter:
             return 0
         text = well_formed(text)
         if isinstance(self._tokenizer, str):
-            tokens: int = toktok.batch_count((text,), self._tokenizer, 1)[0]
+            # `truncate` gives the whole count too, without the 40 µs that `batch_count` spends on every call.
+            tokens: int = toktok.truncate(text, sys.maxsize, self._tokenizer)[1]
             return tokens
         return self._tokenizer(text)
 

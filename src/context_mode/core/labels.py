@@ -37,7 +37,8 @@ _WORDS = {
 
 def inert(text: str) -> str:
     """Text that can't close our block, or start a line of it: only our own lines begin at the margin."""
-    return _LINE_BREAKS.sub("\n ", _DELIMITER.sub("‹", text.strip()))
+    text = _DELIMITER.sub("‹", text.strip()) if "<" in text else text.strip()
+    return text if text.isprintable() else _LINE_BREAKS.sub("\n ", text)
 
 
 def speaker_name(name: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from context_mode.core.messages import Entry, calls_of
 from context_mode.core.states import Mode, Profile, State, Trigger
-from context_mode.engine.fold import Position
+from context_mode.engine.position import Position
 from context_mode.engine.render import Draft, Origin, Rendering
 from context_mode.memory.references import is_filler
 

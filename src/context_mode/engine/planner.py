@@ -6,8 +6,9 @@ from context_mode.core.counting import REQUEST_FRAMING
 from context_mode.core.settings import Settings
 from context_mode.core.states import Mode
 from context_mode.engine.allocation import Allocation, whole_history
-from context_mode.engine.fold import Frame, Position, fold_of
+from context_mode.engine.fold import fold_of
 from context_mode.engine.ledger import REPAIR_TOKENS, Ledger
+from context_mode.engine.position import Frame, Position
 from context_mode.engine.prompt import Prompt
 from context_mode.engine.render import Draft, Renderer, Rendering
 from context_mode.engine.request import Request

@@ -7,7 +7,7 @@ from context_mode.core.messages import Entry, Message
 from context_mode.core.settings import Settings
 from context_mode.core.states import Mode, Profile, State
 from context_mode.engine.explain import Explanation, fates_of, parts_of
-from context_mode.engine.fold import Position
+from context_mode.engine.position import Position
 from context_mode.engine.render import Draft, Origin, Rendering
 from context_mode.engine.request import Document
 

@@ -8,8 +8,8 @@ from context_mode.core.labels import Labels, inert
 from context_mode.core.settings import Settings
 from context_mode.core.states import Mode, State, Trigger
 from context_mode.engine import shares
-from context_mode.engine.fold import Position
 from context_mode.engine.ledger import Ledger
+from context_mode.engine.position import Position
 from context_mode.engine.request import Document, Request
 from context_mode.memory import digest
 from context_mode.memory.recall import Passage, quote

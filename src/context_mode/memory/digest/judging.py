@@ -1,0 +1,101 @@
+"""Judges a message sentence by sentence: a fact is kept, reasoning is cut to its conclusion, filler is dropped."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from context_mode.core.messages import Entry
+from context_mode.memory.references import is_filler
+from context_mode.memory.text import own_words, sentences
+
+_IDENTIFIER = re.compile(r"(?:[A-Za-z][-_#]?|#)\d{3}|\d{5}|\d{3}-\d{3}|\w@\w+\.\w|\w/[\w.-]{1,60}[/.]\w", re.ASCII)
+_MONTH = r"(?:Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec)"
+_AMOUNT = re.compile(
+    r"[$€£¥￥]\s?\d|\d[-/:.]\d|\d\s?(?:[%元块塊万萬年月日号號点點岁歲]|(?:[ap]m|k|st|[nr]d|th)\b|dollars|euros)"
+    rf"|\b{_MONTH}\w{{0,6}} \d|\d {_MONTH}"
+)
+# These two begin with one class of characters, which the regex engine finds quickly.
+_MAYBE_EXACT = re.compile(r"[0-9/@]")
+_LONG_NUMBER = re.compile(r"[0-9][0-9]{3}(?:[0-9]|(?<=[A-Z][0-9]{4})|(?<=[A-Z][-_][0-9]{4}))")
+_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b|我")
+_CONCLUDES = re.compile(r"\W{0,4}(?:so|therefore|in (?:short|summary|conclusion)|overall|bottom line)\b")
+_DECIDES = re.compile(
+    r"i recommend|d recommend|i suggest|decided|go with|root cause"
+    r"|所以|因此|总之|總之|综上|綜上|结论|結論|建议|建議|决定|決定"
+)
+_ASKS = ("?", "？", "吗", "嗎", "呢")
+
+_READ = 3000  # characters of each end of a message
+_SHORT_REPLY = 400
+_LONGEST_SENTENCE = 400
+_DOUBTFUL_SCORE = 4.5
+
+
+@dataclass(slots=True, eq=False)
+class Line:
+    index: int
+    place: int  # in its message
+    text: str
+    score: float
+    tokens: int = 0  # counted when first needed
+    slot: str | None = ""  # the attribute that it states, such as an address; "" until it is needed
+
+
+def facts_of(entry: Entry, rules: str, doubtful: Sequence[str]) -> list[Line]:
+    """Exact facts, would-be rules and the opening request: they compete however old they are."""
+    if entry.role not in ("user", "assistant") or (entry.role == "assistant" and len(entry.text) > _READ):
+        return []
+    wanted = _MAYBE_EXACT if entry.role == "user" or len(entry.text) <= _SHORT_REPLY else _LONG_NUMBER
+    opening = entry.role == "user" and entry.turn == 1
+    lines = [Line(entry.index, entry.text.find(text), text, _DOUBTFUL_SCORE) for text in doubtful]
+    if not (opening or wanted.search(entry.text, 0, _READ) or len(entry.text) > _READ):
+        return lines
+    pasted = len(entry.text) > _READ // 2 and not opening
+    for place, text in _sentences(entry, rules, _READ):
+        exact = 0.0
+        if wanted.search(text):
+            exact = 3 if _IDENTIFIER.search(text) else 1.5 if _AMOUNT.search(text) else 0
+        if opening and place < 200 and not is_filler(text):
+            exact = max(exact, 2)
+        if exact and not any(text in other for other in doubtful):
+            lines.append(Line(entry.index, place, text, exact + _standing(entry, text) - 1.5 * pasted))
+    return lines
+
+
+def prose_of(entry: Entry, rules: str) -> list[Line]:
+    """What the user said, and the conclusion of a reply, or else its opening."""
+    if entry.role == "assistant" and len(entry.text) > _SHORT_REPLY:
+        said = _sentences(entry, rules, _LONGEST_SENTENCE)
+        concluding = next((pair for pair in said[-3:] + said[:2] if _concludes(pair[1])), None)
+        said = [concluding] if concluding else [pair for pair in said[:4] if pair[1][-1] not in ":：!！"][:1]
+    else:
+        said = _sentences(entry, rules, 2 * _LONGEST_SENTENCE) if entry.role in ("user", "assistant") else []
+        del said[4:-2]
+    return [
+        Line(entry.index, place, text, _standing(entry, text) + _concludes(text))
+        for place, text in said
+        if len(text) >= (12 if text.isascii() else 5) and not is_filler(text)
+    ]
+
+
+def _sentences(entry: Entry, rules: str, read: int) -> list[tuple[int, str]]:
+    """Those near either end, with their places. Rules have a list of their own, and a retired one must not return."""
+    text, found, place = own_words(entry.text), [], 0
+    said = sentences(text) if len(text) <= 2 * read else sentences(text[:read])[:-1] + sentences(text[-read:])[1:]
+    for sentence in said:
+        place = text.find(sentence, place)
+        if len(sentence) <= _LONGEST_SENTENCE and sentence not in rules:
+            found.append((place, sentence))
+    return found
+
+
+def _concludes(text: str) -> bool:
+    lower = text.lower()
+    return bool(_CONCLUDES.match(lower) or _DECIDES.search(lower))
+
+
+def _standing(entry: Entry, text: str) -> float:
+    """The user's statements, above all about themselves, count for more than their questions or a reply."""
+    if entry.role != "user":
+        return 0.5 * (not text.endswith(_ASKS))
+    return 1 if text.endswith(_ASKS) else 1.5 + 0.5 * bool(_FIRST_PERSON.search(text))
