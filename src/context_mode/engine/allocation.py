@@ -1,16 +1,21 @@
 """Shares out the room that P0 leaves, in order of priority."""
 
+from __future__ import annotations
+
 from bisect import bisect_left
 from collections.abc import Mapping
 from functools import partial
+from typing import TYPE_CHECKING
 
 from context_mode.core.messages import text_of
 from context_mode.core.states import Mode
 from context_mode.engine import shares
 from context_mode.engine.render import Draft, Renderer
 from context_mode.engine.sections import HEADING_TOKENS, Section, Sections
-from context_mode.memory.recall import Passage, Ranking
 from context_mode.memory.references import stands_alone
+
+if TYPE_CHECKING:
+    from context_mode.memory.recall import Passage, Ranking
 
 _BLOCK_TOKENS = 10  # our two delimiters
 _LEAST_RECALL_TOKENS = 30

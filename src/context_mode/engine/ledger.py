@@ -1,19 +1,23 @@
 """Everything that is derived from a log, kept up to date as the log grows."""
 
+from __future__ import annotations
+
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from context_mode.core.counting import Counter
 from context_mode.core.messages import ROLES, Call, Entry, Message, calls_of, text_of
 from context_mode.core.states import PROFILES, Intent, Profile
 from context_mode.memory.digest import Digest
 from context_mode.memory.intent import intent_of
-from context_mode.memory.recall import Embedder, Index, Ranking
 from context_mode.memory.rules import RuleBook
 from context_mode.memory.steps import Steps
 from context_mode.memory.text import language_of, without_our_blocks
+
+if TYPE_CHECKING:
+    from context_mode.memory.recall import Embedder, Index, Ranking
 
 T = TypeVar("T")
 
@@ -38,7 +42,8 @@ class Ledger:
         self.steps = Steps(counter.text)
         self.folds: dict[Hashable, Any] = {}  # the fold module's own cache; each has `truncate`
         self._find_rules = find_rules
-        self._index = Index(counter.text, embedder)
+        self._embedder = embedder
+        self._index: Index | None = None
         self._said = [0]  # running totals of tokens, by the number of entries
         self._system = [0]
         self._rule = [0]
@@ -99,7 +104,7 @@ class Ledger:
         parts: list[Any] = [self.rules, self.digest, self.steps, *self.folds.values()]
         for part in parts:
             part.truncate(length)
-        if len(self._index) > length:
+        if self._index and len(self._index) > length:
             self._index.truncate(length)
         self._memos = {key: value for key, value in self._memos.items() if key[0] < length}
         self.waiting = []
@@ -163,6 +168,10 @@ class Ledger:
 
     def index(self, upto: int) -> Index:
         """The recall index, which is built only when it is needed. It holds at least `upto` messages."""
+        if self._index is None:
+            from context_mode.memory.recall import Index  # late, since it brings NumPy
+
+            self._index = Index(self.counter.text, self._embedder)
         if len(self._index) < upto:
             self._index.extend(self.entries[len(self._index) : upto])
         return self._index

@@ -1,8 +1,10 @@
 """The sections that we add to a prompt, each written to fit a number of tokens."""
 
+from __future__ import annotations
+
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from context_mode.core.labels import Labels, inert
 from context_mode.core.settings import Settings
@@ -12,10 +14,12 @@ from context_mode.engine.ledger import Ledger
 from context_mode.engine.position import Position
 from context_mode.engine.request import Document, Request
 from context_mode.memory import digest
-from context_mode.memory.recall import Passage, quote
 from context_mode.memory.rules import Rule
 from context_mode.memory.shrink import shrink
 from context_mode.memory.terms import terms
+
+if TYPE_CHECKING:
+    from context_mode.memory.recall import Passage
 
 HEADING_TOKENS = 9
 _LEAST_TOKENS = 16  # a section with less room than this says nothing worth its heading
@@ -134,6 +138,8 @@ class Sections:
         return self._section("memories", labels.word("memories"), "\n".join(line for _, line in sorted(chosen)))
 
     def recall(self, user: int, passages: list[Passage], tokens: int) -> Section | None:
+        from context_mode.memory.recall import quote
+
         labels = self.labels(user)
         return self._fitted("recall", labels, passages, lambda kept: quote(kept, self.entries, labels), tokens)
 
