@@ -16,11 +16,14 @@ class Shares:
 SHARES = {
     Profile.CHAT: Shares(head=0.14, steps=0.5, tail=0.11, recall=0.3),
     Profile.QA: Shares(head=0.12, steps=0.5, tail=0.11, recall=1.0),
-    Profile.TASK: Shares(head=0.35, steps=0.8, tail=0.05, recall=0.5),
+    Profile.TASK: Shares(head=0.35, steps=0.9, tail=0.03, recall=0.5),
 }
 
 MOST_HEAD_TOKENS = {Mode.AUTO: 6000, Mode.FULL: 6000, Mode.HYBRID: 2000, Mode.SUMMARY: 2000}
 MOST_DIGEST_TOKENS = {Mode.AUTO: 2500, Mode.FULL: 0, Mode.HYBRID: 1000, Mode.SUMMARY: 600}
+# In a small room, the finished steps tell an agent more than the one or two whole steps that would take their place.
+LEAST_TASK_HEAD_TOKENS = 1400
+MOST_TASK_HEAD = 0.65  # of the room, in reaching that
 FROZEN_HEAD_TOKENS = 80  # one line on where things stood
 
 MOST_RULES = 0.5  # of the room: rules past their quota are P1, up to this
@@ -37,3 +40,9 @@ OLD_RESULT = 0.06  # of the room: what an older tool result is shrunk to
 LEAST_OLD_RESULT_TOKENS = 100
 WHOLE_STEP = 0.7  # of the room: the step under way stays whole up to this size
 SHRUNK_STEP = 0.55  # and is shrunk to this if it is larger
+
+
+def head_tokens(profile: Profile, room: int) -> int:
+    """The part of the room that is for the digest and the finished steps."""
+    least = min(LEAST_TASK_HEAD_TOKENS, MOST_TASK_HEAD * room) if profile is Profile.TASK else 0
+    return int(max(SHARES[profile].head * room, least))

@@ -79,14 +79,12 @@ def _diff(lines: Sequence[str]) -> list[float] | None:
 def _table(lines: Sequence[str]) -> list[float] | None:
     start = lines[:24]
     for separator in "|\t,;":
-        columns = [line.count(separator) for line in start]
+        columns = [line.strip().rstrip(",;").count(separator) for line in start]
         usual, rows = Counter(columns).most_common(1)[0]
         if usual and rows >= max(4, 0.6 * len(start)):
             header = columns.index(usual)
             if _looks_like_header(lines[header], separator):
-                worth = _ends(lines, 0.5)
-                for i, line in enumerate(lines):
-                    worth[i] += 0.3 * is_error(line)
+                worth = _log(lines)  # a log may have columns too
                 worth[header] = 2 * ESSENTIAL
                 if _RULE.match(lines[header + 1]):
                     worth[header + 1] = ESSENTIAL

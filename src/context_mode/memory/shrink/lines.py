@@ -12,6 +12,7 @@ Span = tuple[int, int]
 _LEAST_READ = 20_000  # characters at each end of a long text that are judged line by line
 _HITS = 6  # places looked at, from each end, for each landmark or word of the focus in the rest
 _MARK_LENGTH = 12
+_LEAST_WIDTH = 32
 _COUNTED_GAP = 5  # a gap of fewer lines gets the short mark
 _BREAKS = re.compile(r"(?s:.*)(?:[.!?;] |[。！？；]|\\n|\}, ?)"), re.compile(r"(?s:.*)[\s,，、]")
 _FILLED_LINE = re.compile(r"\S[^\n\r]*")
@@ -22,7 +23,7 @@ class Excerpt:
 
     def __init__(self, text: str, focus: Focus, room: int) -> None:
         self._text = text
-        self._width = max(24, min(room // 3, 300))
+        self._width = max(_LEAST_WIDTH, min(room // 3, 300))
         self._spans = [span for start, end in self._stretches(focus, room) for span in self._split(start, end)]
         lines = [text[start:end] for start, end in self._spans]
         worth = worths(lines) if lines else []
@@ -105,8 +106,9 @@ class Excerpt:
             first, last = line.span()
             before = text[max(first - 80, start) : first]
             first -= len(before) - len(before.rstrip(" \t"))
-            while last - first > self._width:
-                least, most = first + self._width // 3, first + self._width
+            width = self._width if last - first <= self._width else max(self._width // 2, _LEAST_WIDTH)
+            while last - first > width:
+                least, most = first + width // 4, first + width
                 found = _BREAKS[0].match(text, least, most) or _BREAKS[1].match(text, least, most)
                 stop = boundary(text, found.end() if found else most)
                 stop = stop if stop > first else most

@@ -45,4 +45,4 @@ def _visible(
 
 
 def _names(text: str) -> frozenset[str]:
-    return frozenset(Source(text).counts)
+    return frozenset(Source(text).places)

@@ -1,7 +1,6 @@
 """The names (ids, paths and symbols) in a text, and the stretch of it that gives each one its context."""
 
 import re
-from collections import Counter
 
 from context_mode.memory.shrink.fitting import boundary
 
@@ -14,7 +13,9 @@ _REACH = 24  # and up to this much more, to end at a field or a word
 _LONGEST_NAME = 200
 _WORD = re.compile(r"\w[\w./-]{2,}\w", re.ASCII)
 _NAME_LIKE = re.compile(r"[\d_/.]|[a-z][A-Z]")
-_JSON = re.compile(r'\s*+(?:<[^<>\n]*+>[^<>\n{\[]{0,20}\s*+){0,4}(?:\[\s*+)*+(?:\{\s*+"|(?<=\[)")')
+_JSON = re.compile(r'\s*+(?:<[^<>\n]*+>[^<>\n{\[]{0,20}\s*+){0,4}(?:\[\s*+)*+(?:\{\s*+["}]|(?<=\[)")')
+_PROSE = re.compile(r"\d+-[a-z]+|\d{1,4}|(?:[a-zA-Z]\.)+[a-zA-Z]")  # 80-char, 2024, U.S.A
+_FIELD = re.compile(r"[A-Za-z_]+\d?:")  # the name of a field, unlike a key such as card_8812, is not itself a finding
 _ESCAPE = re.compile(r"\\[ntr]")
 _FIELD_EDGE = re.compile(r"[,{}\[\]]")
 _SPACE = re.compile(r"\s")
@@ -23,7 +24,7 @@ _SPACE = re.compile(r"\s")
 class Source:
     """A result, a call's arguments or what someone said. JSON is read as one line, without its quotation marks."""
 
-    __slots__ = ("_quotes", "_scanned", "counts", "is_json", "places", "text")
+    __slots__ = ("_quotes", "_scanned", "is_json", "places", "text")
 
     def __init__(self, text: str) -> None:
         if len(text) > _HEAD + _TAIL:
@@ -31,16 +32,14 @@ class Source:
         self.is_json = bool(_JSON.match(text, 0, 400))
         if self.is_json:
             text = " ".join(text.replace('\\"', "\0").replace('"', "").replace("\0", '"').split())
+            text = text[1:-1].strip() if text[0] + text[-1] == "{}" else text
         self.text = text
         self._scanned = _ESCAPE.sub("  ", text) if self.is_json else text
         self._quotes: dict[str, tuple[Span, tuple[str, ...]]] = {}
         self.places: dict[str, int] = {}  # of each name's first mention
-        names = []
         for word in _WORD.finditer(self._scanned):
-            if self._is_name(name := word[0]):
-                names.append(name)
-                self.places.setdefault(name, word.start())
-        self.counts = Counter(names)
+            if word[0] not in self.places and self._is_name(word):
+                self.places[word[0]] = word.start()
 
     def quote(self, name: str) -> tuple[Span, tuple[str, ...]]:
         """Where the name stands in its context, and all the names that stand well inside that stretch."""
@@ -57,7 +56,8 @@ class Source:
         return [word[0] for word in words if word[0] in self.places and start <= word.start() and word.end() <= end]
 
     def opening(self, length: int) -> Span:
-        return 0, self._edge_after(min(length, len(self.text)), len(self.text))
+        end = len(self.text)
+        return 0, end if end <= length + _REACH else self._edge_after(length, end)
 
     def starts_line(self, at: int) -> bool:
         before = self.text[max(at - _SHORT_LINE, 0) : at].rstrip(" \t")
@@ -66,9 +66,17 @@ class Source:
     def ends_line(self, at: int) -> bool:
         return self.text[at : at + 1] in "\r\n"
 
-    def _is_name(self, word: str) -> bool:
-        code = self.is_json and len(word) > 4 and word.isupper()  # a booking code need not have a digit
-        return len(word) <= _LONGEST_NAME and (code or bool(_NAME_LIKE.search(word)))
+    def _is_name(self, found: re.Match[str]) -> bool:
+        word = found[0]
+        if len(word) > _LONGEST_NAME or _PROSE.fullmatch(word):
+            return False
+        if self.is_json and _FIELD.match(self.text, found.start()) and self._follows_field(found.start()):
+            return False
+        # A booking code need not have a digit.
+        return bool(_NAME_LIKE.search(word)) or (self.is_json and len(word) > 4 and word.isupper())
+
+    def _follows_field(self, at: int) -> bool:
+        return self.text[max(at - 2, 0) : at].rstrip()[-1:] in "{,"
 
     def _around(self, start: int, end: int) -> Span:
         text = self.text

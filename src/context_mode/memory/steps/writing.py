@@ -50,7 +50,6 @@ class Writer:
         asked = self._record.reading(self._entries[step.index])
         arguments = asked.arguments[step.position]
         shown = _one_line(" ".join(_quotes(arguments, quoted[arguments])))
-        shown = shown.removeprefix("{").removesuffix("}") if arguments.is_json or shown == "{}" else shown
         ending, found = self._word("unanswered"), []
         if (index := step.result_by(self._moment)) is not None:
             result = self._record.reading(self._entries[index])
@@ -61,7 +60,9 @@ class Writer:
         lines = [f"{step.number}. {_name(step.call.name)}({shown})" + (f" → {_one_line(ending)}" if ending else "")]
         lines += [f" {_one_line(line)}" for line in found]
         if said := _quotes(asked.text, quoted.get(asked.text, [])):
-            lines.append(f" ({self._labels.word('assistant')}: {_one_line(' '.join(said))})")
+            lines.append(
+                f" ({self._labels.word('assistant')}: {_one_line(' … '.join(part.strip('…') for part in said))})"
+            )
         return lines
 
 
