@@ -1,12 +1,13 @@
 """The `context-mode` command. Each subcommand's module is imported only when it is run."""
 
 import importlib
+import io
 import sys
 from typing import Any
 
 import click
 
-from context_mode.cli.options import one_line
+from context_mode.cli.options import one_line, with_flags
 from context_mode.errors import ContextModeError
 
 INTERRUPTED = 130  # as a shell reports Ctrl-C
@@ -46,7 +47,7 @@ class _Commands(click.Group):
             result = super().invoke(ctx)
             sys.stdout.flush()  # click is quiet about a closed pipe here, but not at the interpreter's exit
         except ContextModeError as error:
-            raise click.ClickException(one_line(str(error))) from error
+            raise click.ClickException(one_line(with_flags(str(error)))) from error
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
         return result
@@ -56,3 +57,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="context-mode-llm", prog_name="context-mode")
 def main() -> None:
     """Decide what goes into each prompt of a long LLM conversation."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # an old locale can't spell every reply

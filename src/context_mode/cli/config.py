@@ -1,0 +1,54 @@
+"""The config file. Flags outrank the environment, which outranks the file."""
+
+import os
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from context_mode import Settings, SettingsError
+
+_TEXTS = ("base_url", "api_key_env", "model", "store", "summarizer", "user")
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    base_url: str | None = None
+    api_key_env: str | None = None  # the variable that holds the key of `base_url`
+    model: str | None = None
+    store: str | None = None
+    summarizer: str | None = None
+    user: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)  # for new conversations
+
+
+def config_path() -> Path:
+    return platformdirs.user_config_path("context-mode", appauthor=False) / "config.toml"
+
+
+def read_config() -> Config:
+    path = config_path()
+    try:
+        return _checked(tomllib.loads(path.read_text("utf-8-sig")), path.parent)
+    except FileNotFoundError:
+        return Config()
+    except OSError as error:
+        raise SettingsError(f"{path} can't be read: {error.strerror}") from None
+    except ValueError as error:  # of the encoding, the syntax or a setting
+        raise SettingsError(f"{path}: {error}") from None
+
+
+def _checked(written: dict[str, Any], folder: Path) -> Config:
+    values = {name.replace("-", "_"): value for name, value in written.items()}  # as the flags are spelt, too
+    if "api_key" in values:
+        raise SettingsError("a key is never kept in this file; put it in a variable, and name that with api_key_env")
+    texts = {name: values.pop(name) for name in _TEXTS if name in values}
+    for name, value in texts.items():
+        if not (isinstance(value, str) and value.strip()):
+            raise SettingsError(f"{name} must be a string that is not empty, not {value!r:.60}")
+    if "store" in texts and "://" not in texts["store"]:
+        texts["store"] = str(folder / os.path.expanduser(texts["store"]))  # the same file from every folder
+    Settings.of(values)
+    return Config(**texts, settings=values)
