@@ -17,7 +17,7 @@ from context_mode.evaluation.material import LANGUAGES
 from context_mode.evaluation.recording import Recording
 from context_mode.evaluation.script import Script, write_script
 from context_mode.evaluation.trials import Outcome, Score, Setup, Trial, run_trials
-from context_mode.files import read_transcript, to_json
+from context_mode.files import read_transcript
 
 _BUDGETS = (1000, 2000, 4000)
 _MODES = (Mode.AUTO, Mode.HYBRID, Mode.SUMMARY, Mode.FULL)
@@ -82,7 +82,7 @@ def command(
     model: str | None,
     max_tokens: int | None,
     as_json: bool,
-    **settings: Any,
+    **flags: Any,
 ) -> None:
     """Plant facts and rules in FILE or in a built-in conversation, talk on until they are compacted, and ask for them.
 
@@ -101,20 +101,17 @@ def command(
     budgets = budgets or ((_budget_of(base_url, model, key),) if base_url else _BUDGETS)
     places = places or (_PLACES if base_url else (script.recording.settings.get("rules_in", "user"),))
     setups = [*dict.fromkeys(Setup(budget, mode, place) for budget in budgets for mode in chosen for place in places)]
+    changes = options.overrides(flags | {"model": model}, script.recording.settings.get("model"))
 
     with ExitStack() as stack:
         answer = Answerer(stack.enter_context(ModelClient(base_url, key)), model, max_tokens) if base_url else None
-        progress = stack.enter_context(Progress(len(setups) * len(script.plants), "question"))
-        trials = run_trials(
-            script,
-            setups,
-            answer=answer,
-            on_question=lambda setup: progress.step(_name(setup)),
-            model=model,
-            **settings,
-        )
+        progress = stack.enter_context(Progress(2 * len(setups) * len(script.plants), "prompt"))
+        trials = run_trials(script, setups, answer=answer, on_prompt=lambda s: progress.step(_name(s)), **changes)
         report = _Report(script, list(trials), _MIN if least is None else least, answered=bool(base_url))
-    click.echo(to_json(report.to_dict()) if as_json else "\n".join(report.lines()), nl=not as_json)
+    if as_json:
+        options.print_json(report.to_dict())
+    else:
+        click.echo("\n".join(report.lines()))
     if not report.passed:
         sys.exit(1)
 

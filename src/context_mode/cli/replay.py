@@ -14,7 +14,7 @@ from context_mode.cli.reporting import Progress, table
 from context_mode.evaluation.page import page_of
 from context_mode.evaluation.recording import PACE, Recording
 from context_mode.evaluation.replay import Call, Event, Replay, replay, totals_of
-from context_mode.files import read_transcript, to_json
+from context_mode.files import read_transcript
 
 _WAYS = {"sent": "context-mode", "window": "sliding window", "raw": "everything"}
 _VERBS = {"state": "", "rule": "rule found: ", "retired": "rule retired: ", "error": "does not fit: "}
@@ -33,7 +33,7 @@ _MOST_EVENTS = 60
 @click.option(
     "--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write one self-contained page with charts."
 )
-def command(files: tuple[str, ...], as_json: bool, html: Path | None, **settings: Any) -> None:
+def command(files: tuple[str, ...], as_json: bool, html: Path | None, **flags: Any) -> None:
     """Run each FILE turn by turn on its own clock, and report state changes, tokens saved, cache reuse and rules.
 
     A prompt is built wherever the recording has a model call, in tool loops too. No model is called, FILE is only
@@ -46,12 +46,11 @@ def command(files: tuple[str, ...], as_json: bool, html: Path | None, **settings
     with Progress(sum(len(recording.messages) for recording in recordings), "message", terminal_only=True) as progress:
         for recording in recordings:
             step = partial(progress.step, options.one_line(recording.name, 40))
-            replays.append(replay(recording, step, **settings))
+            replays.append(replay(recording, step, **options.overrides(flags, recording.settings.get("model"))))
 
     calls = [call for each in replays for call in each.calls]
     if as_json:
-        report = {"conversations": [each.to_dict() for each in replays], "totals": totals_of(calls)}
-        click.echo(to_json(report), nl=False)
+        options.print_json({"conversations": [each.to_dict() for each in replays], "totals": totals_of(calls)})
     else:
         blocks = [_described(each) for each in replays]
         blocks += [[f"All {len(replays)} conversations", "", *_costs(calls)]] * (len(replays) > 1)
@@ -67,13 +66,13 @@ def _described(replay: Replay) -> list[str]:
     failed = sum(event.kind == "error" for event in replay.events)
     lines = [
         f"{options.one_line(replay.name)}: mode {replay.mode}, budget {replay.budget:,}",
-        f"messages {replay.messages:,}, turns {replay.turns:,}, model calls {len(replay.calls) + failed:,}, "
+        f"messages {replay.messages:,}, turns {replay.turns:,}, model calls {len(replay.calls):,}, "
         f"compactions {replay.compactions:,}, rules in force {len(replay.rules):,}",
     ]
     if not replay.timed:
         lines.append(f"The file has no times, so its messages are taken to be {PACE:g} seconds apart.")
     if failed:
-        lines.append(f"Calls that did not fit the budget, and are left out of the totals: {failed:,}.")
+        lines.append(f"Further calls that did not fit the budget, and are in none of the figures: {failed:,}.")
     lines += ["", *_costs(replay.calls), *[""] * bool(replay.events)]
     lines += [_told(event, replay.timed) for event in replay.events[:_MOST_EVENTS]]
     if len(replay.events) > _MOST_EVENTS:

@@ -98,17 +98,25 @@ def run_trials(
     setups: Sequence[Setup],
     *,
     answer: Answer | None = None,
-    on_question: Callable[[Setup], object] = lambda setup: None,
+    on_prompt: Callable[[Setup], object] = lambda setup: None,
     **options: Any,
 ) -> Iterator[Trial]:
-    """One trial for each setup, none of which depends on another. `options` are those of `Conversation`."""
+    """One trial for each setup, none of which depends on another. `options` are those of `Conversation`.
+
+    A trial scores two prompts for each plant: ours, and the sliding window's.
+    """
     recording = script.recording
-    chat = recording.blank(**{"budget": setups[0].budget, "tz": recording.settings.get("tz", "UTC")} | options)
+    zone = recording.settings.get("tz", "UTC")  # not the machine's, so that a seed gives the same scores everywhere
+    chat = recording.blank(**options | {"budget": setups[0].budget, "window": None, "tz": zone})
     for message, at in zip(recording.messages, recording.times, strict=True):
         chat.add_message(message, at=at)
 
-    def outcome(plant: Plant, prompt: list[Message], tokens: int) -> Outcome:
-        return Outcome(plant, tokens, plant.is_in(prompt), answer(prompt) if answer else None)
+    def score(setup: Setup, prompts: list[tuple[list[Message], int]]) -> Score:
+        outcomes = []
+        for plant, (prompt, tokens) in zip(script.plants, prompts, strict=True):
+            on_prompt(setup)
+            outcomes.append(Outcome(plant, tokens, plant.is_in(prompt), answer(prompt) if answer else None))
+        return Score(outcomes)
 
     sequel = _Sequel(chat, script)
     for budget, group in groupby(setups, lambda setup: setup.budget):
@@ -118,15 +126,12 @@ def run_trials(
         shared = sequel.sittings
         for setup in group:
             sequel.resize(shared)
-            prompts, history = sequel.until_compacted(setup), chat.messages
-            window, ours, slid = Window(chat), [], []
+            ours = [(prompt.messages, prompt.tokens) for prompt in sequel.until_compacted(setup)]
+            window, history = Window(chat), chat.messages
             for message in history:
                 window.add(message)
-            for plant, prompt in zip(script.plants, prompts, strict=True):
-                on_question(setup)
-                ours.append(outcome(plant, prompt.messages, prompt.tokens))
-                slid.append(outcome(plant, *window.ask(plant.question)))
-            yield Trial(setup, len(history), Score(ours), Score(slid))
+            slid = [window.ask(plant.question) for plant in script.plants]
+            yield Trial(setup, len(history), score(setup, ours), score(setup, slid))
 
 
 class _Sequel:

@@ -2,23 +2,24 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Sequence
 from typing import Any
 
 from context_mode import Conversation
 from context_mode.core.counting import REQUEST_FRAMING
 from context_mode.core.messages import ROLES, Message, text_of
-from context_mode.engine.request import accept_tools
 from context_mode.loading import counter_for
 
 
 class Window:
     """It has the budget, the tokenizer and the safety margin of the conversation that it is made from."""
 
-    def __init__(self, chat: Conversation, tools: Any = None) -> None:
+    def __init__(self, chat: Conversation, tools: Sequence[Any] = ()) -> None:
         settings = chat.settings
-        self.count = counter_for(settings).message
+        counter = counter_for(settings)
+        self.count = counter.message
         self._safety, self._limit = settings.safety, int(settings.budget_for() / settings.safety)
-        self._fixed = REQUEST_FRAMING + counter_for(settings).tools(accept_tools(tools))
+        self._fixed = REQUEST_FRAMING + counter.tools(tools)
         self._system: list[str] = []
         self._said: list[Message] = []
         self._totals = [0]  # the tokens before each of `_said`
