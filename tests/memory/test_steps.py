@@ -66,9 +66,9 @@ def test_the_list_says_what_was_called_how_it_ended_and_what_turned_up():
     [
         ("207.0", " → 207.0"),
         ("<returncode>2</returncode>\n<output>\n</output>", " → exit 2"),
-        ("." * 90 + "\n=== 41 passed in 2s ===", " → 41 passed in 2s ==="),
+        ("." * 90 + "\n=== 41 passed in 2s ===", " → 41 passed in 2s"),
         ("." * 90 + "\n1 failed, 40 passed", " → 1 failed, 40 passed"),
-        (json.dumps({"detail": "x " * 50, "error": "card declined"}), " → error: card declined}"),
+        (json.dumps({"detail": "x " * 50, "error": "card declined"}), " → error: card declined"),
         (json.dumps({"detail": "x " * 50, "error": None}), ""),
         ("if bad:\n    raise ValueError('no')\n" * 5, ""),
     ],

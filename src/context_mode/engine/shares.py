@@ -16,7 +16,7 @@ class Shares:
 SHARES = {
     Profile.CHAT: Shares(head=0.14, steps=0.5, tail=0.11, recall=0.3),
     Profile.QA: Shares(head=0.12, steps=0.5, tail=0.11, recall=1.0),
-    Profile.TASK: Shares(head=0.35, steps=0.9, tail=0.03, recall=0.5),
+    Profile.TASK: Shares(head=0.22, steps=0.9, tail=0.03, recall=0.5),
 }
 
 MOST_HEAD_TOKENS = {Mode.AUTO: 6000, Mode.FULL: 6000, Mode.HYBRID: 2000, Mode.SUMMARY: 2000}

@@ -16,6 +16,7 @@ __all__ = ["shrink", "shrink_arguments"]
 
 Form = Callable[[int, str], str]  # from a room in characters and a hint to a shorter text
 
+_SAMPLE = 1000
 _WRAPPER = 400  # characters of tags or status lines on either side of a payload
 _OPENING = re.compile(r'\{\s*+"|\[\s*+[\[{"\d-]|\A\s*+[\[{"]')
 
@@ -28,9 +29,10 @@ def shrink(text: str, limit: int, count: Count, *, focus: str = "", hint: str = 
     if fits(text, limit, count):
         return text
     hints = [hint, ""] if hint and 3 * count(hint) <= limit else [""]
-    words = Focus(focus)
+    words, start = Focus(focus), text[:_SAMPLE]
+    room = int(limit * min(len(start) / max(count(start), 1), 5))  # Chinese has far fewer characters to a token
     for make in (_json_form, _text_form):
-        if form := make(text, words, 4 * limit):
+        if form := make(text, words, room):
             for shown in hints:
                 if (short := fullest(partial(_with_hint, form, shown), limit, count)) is not None:
                     return short

@@ -11,9 +11,9 @@ from context_mode.memory.steps.needs import needs
 from context_mode.memory.steps.reading import Record
 from context_mode.memory.steps.writing import Writer
 
-_USUAL_LENGTH, _MOST_LENGTH = 3.5, 4.6  # characters for each token
-_TOKENS_PER_NAME = 5
-_MOST_NAMES = 500
+_USUAL_LENGTH, _MOST_LENGTH = 3.5, 4.2  # characters for each token
+_TOKENS_PER_NAME = 8
+_MOST_NAMES = 300
 
 
 class Steps:
@@ -40,7 +40,7 @@ class Steps:
         drawn_on: dict[str, list[int]] = {"": []}
 
         def render(room: int) -> str:
-            text, sources = writer.write([pick for _, pick in picks[: bisect_right(picks, room, key=lambda p: p[0])]])
+            text, sources = writer.write(picks[: bisect_right(picks, room, key=lambda pick: pick.length)])
             drawn_on[text] = sources
             return text
 

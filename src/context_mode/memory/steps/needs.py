@@ -1,7 +1,6 @@
 """Which names the agent is likely to need again, and can no longer see."""
 
 from collections.abc import Mapping, Sequence
-from heapq import nlargest
 
 from context_mode.core.messages import Entry
 from context_mode.memory.steps.reading import Record
@@ -11,7 +10,7 @@ HORIZON = 240  # messages before the cut whose names are considered
 
 _HALF_AGE = 6  # a mention this many messages old counts half
 _FLOOR = 0.004  # a mention that counts less is not added up
-_MOST_MENTIONS = 6000
+_MOST_MENTIONS = 2000
 _MOST_PER_MESSAGE = 300
 
 
@@ -24,7 +23,8 @@ def needs(
     shortened = sorted((index for index in shrunk if cut <= index <= moment), reverse=True)
     for index in [*shortened[:HORIZON], *range(cut - 1, max(cut - HORIZON, 0) - 1, -1)]:
         freshness = _HALF_AGE / (_HALF_AGE + moment - index)
-        for name, weight in record.reading(entries[index]).weights[: min(left, _MOST_PER_MESSAGE)]:
+        # The first messages can't use up the allowance: each of the rest still gets its few heaviest names.
+        for name, weight in record.reading(entries[index]).weights[: max(min(left // 4, _MOST_PER_MESSAGE), 2)]:
             if weight * freshness < _FLOOR:
                 break
             scores[name] = scores.get(name, 0.0) + weight * freshness
@@ -32,7 +32,7 @@ def needs(
     for names in _visible(record, entries, cut, moment, shrunk):
         for name in scores.keys() & names:
             del scores[name]
-    return {name: scores[name] for name in nlargest(most, scores, key=scores.__getitem__)}
+    return {name: scores[name] for name in sorted(scores, key=scores.__getitem__, reverse=True)[:most]}
 
 
 def _visible(

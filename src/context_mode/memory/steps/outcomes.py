@@ -28,5 +28,5 @@ def outcome(result: str) -> str:
     words = " ".join(body.split())
     if len(words) > _SHORT:
         found = _FAILURE.findall(body) or _VERDICT.findall(body)
-        words = clip(" ".join(found[-1].replace('"', "").split()), _ERROR_LENGTH) if found else ""
+        words = clip(" ".join(found[-1].replace('"', "").strip("=} ").split()), _ERROR_LENGTH) if found else ""
     return ": ".join(filter(None, [f"exit {code[1]}" if code else "", words]))

@@ -11,14 +11,14 @@ from context_mode.memory.steps.sources import Source
 from context_mode.memory.text import without_our_blocks
 
 # What one mention says about a name being needed again, by where it stands.
-_SAID, _PASSED, _RETURNED = 1.0, 1.0, 0.6
+_SAID, _PASSED, _RETURNED = 1.0, 2.0, 0.35
 _FEW_NAMES = 6  # among more than this, each name gets less attention
-_PATH, _ID = 1.5, 1.0
-_DILUTION = 0.5
+_PATH = 2.0  # a file is come back to more often than a symbol
+_STAMP = 0.2
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT")  # a timestamp is seldom passed on
 _FILE = re.compile(
     r"/|\.(?:[a-z]{1,2}|txt|json|ya?ml|toml|ini|cfg|csv|html?|css|[jt]sx|java|cpp|log|sql|xml|png|pdf|rst)$"
 )
-_DIGITS = re.compile(r"\d\D{0,2}\d")
 _KEPT_READINGS = 2000
 
 
@@ -47,7 +47,7 @@ class Reading:
         weights: dict[str, float] = {}
         voices = [(self.text, _RETURNED if entry.role == "tool" else _SAID), *((s, _PASSED) for s in self.arguments)]
         for source, voice in voices:
-            attention = voice * min(1.0, _FEW_NAMES / max(len(source.places), 1)) ** _DILUTION
+            attention = voice * min(1.0, _FEW_NAMES / max(len(source.places), 1)) ** 0.5
             for name in source.places:
                 weights[name] = weights.get(name, 0.0) + attention * _promise(name)
         self.names = frozenset(weights)
@@ -55,7 +55,7 @@ class Reading:
 
 
 def _promise(name: str) -> float:
-    return _PATH if _FILE.search(name) else _ID if _DIGITS.search(name) else 1.0
+    return _PATH if _FILE.search(name) else _STAMP if _TIMESTAMP.match(name) else 1.0
 
 
 class Record:

@@ -22,16 +22,24 @@ _LONGEST_NAME = 64
 
 
 class Writer:
+    """Writes longer and shorter runs from the start of one sequence of picks."""
+
     def __init__(self, record: Record, entries: Sequence[Entry], cut: int, moment: int, labels: Labels) -> None:
         self._record, self._entries, self._cut, self._moment, self._labels = record, entries, cut, moment, labels
+        self._written: dict[tuple[int, int], list[str]] = {}  # by a step's number and how many picks it has
 
     def write(self, picks: list[Pick]) -> tuple[str, list[int]]:
         """The list, and the indices of the messages that it draws on."""
         quoted: dict[int, dict[Source, list[Span]]] = {}
-        for step, source, span in picks:
+        for step, source, span, _ in picks:
             quoted.setdefault(step.number, {}).setdefault(source, []).append(span)
         steps = [self._record.steps[number - 1] for number in sorted(quoted)]
-        lines = [*self._others(steps), *(line for step in steps for line in self._step(step, quoted[step.number]))]
+        lines = self._others(steps)
+        for step in steps:
+            key = step.number, sum(map(len, quoted[step.number].values()))
+            if key not in self._written:
+                self._written[key] = self._step(step, quoted[step.number])
+            lines += self._written[key]
         indices = {index for step in steps for index in (step.index, step.result_by(self._moment)) if index is not None}
         return "\n".join(lines), sorted(indices)
 
