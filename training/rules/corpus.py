@@ -21,6 +21,8 @@ from context_mode.memory.text import language_of
 EXAMPLES = Path(__file__).parent / "examples"
 PUBLIC_SETS = ("longmemeval", "crosswoz", "kdconv")
 FOLDS = 5
+FILLERS_PER_FRAME = 16
+NEGATIVE = ("no ", "don't", "avoid", "不", "别", "避免")  # an order that opens so can't follow "never"
 OPEN, CLOSE = "⟦", "⟧"
 
 
@@ -48,20 +50,40 @@ def example(text: str, kind: str, language: str, weight: float = 1.0, earlier: s
     return Example(marked, kind, language, zlib.crc32(text.encode()) % FOLDS, weight, earlier)
 
 
+def lines(path: Path) -> list[str]:
+    found = path.read_text(encoding="utf-8").splitlines()
+    return [line.replace("\\n", "\n") for line in found if not line.startswith("# ")]
+
+
 def written() -> list[Example]:
     found = []
     for path in sorted(EXAMPLES.glob("*.txt")):
         kind, language = path.name.split(".")[:2]
-        for line in path.read_text(encoding="utf-8").splitlines():
-            if line.startswith("# "):
-                continue
-            text = line.replace("\\n", "\n")
+        for text in lines(path) if kind in ("rule", "none", "changes") else ():
             if kind == "changes":
                 verdict, earlier, later = text.split(" | ")
                 found.append(example(later, verdict, language, earlier=earlier))
             else:
                 found.append(example(text, kind, language))
     return found
+
+
+def framed(examples: list[Example]) -> Iterator[Example]:
+    """The same words in frames that make them a rule and in frames that don't, so that the frame is what is learnt."""
+    chance = random.Random(0)
+    for language in ("en", "zh"):
+        rules = [one for one in examples if (one.kind, one.language) == ("rule", language) and len(one.text) < 90]
+        fillers = {
+            "rule": [one for one in rules if one.span == (0, len(one.text)) and "\n" not in one.text],
+        } | {
+            gap: [example(text, gap, language) for text in lines(EXAMPLES / f"{gap}s.{language}.txt")]
+            for gap in ("order", "matter")
+        }
+        fillers["deed"] = [one for one in fillers["order"] if not one.text.startswith(NEGATIVE)]
+        for line in lines(EXAMPLES / f"frames.{language}.txt"):
+            kind, gap, frame = line.split(" | ")
+            for filler in chance.sample(fillers[gap], FILLERS_PER_FRAME):
+                yield replace(example(frame.format(filler.text), kind, language, 0.3), fold=filler.fold)
 
 
 def public(folder: Path) -> list[Example]:

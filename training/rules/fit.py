@@ -5,25 +5,28 @@ kdconv.jsonl.xz (Zhou et al. 2020, Apache 2.0), whose rows have `messages`. It n
 """
 
 import argparse
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from corpus import Example, public, variants, written
+from corpus import Example, framed, public, variants, written
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from context_mode.memory.rules.classifier import BIAS, Classifier
+from context_mode.memory.rules.classifier import BIAS, Classifier, score
 from context_mode.memory.rules.features import features, quick_features
-from context_mode.memory.rules.reading import read
+from context_mode.memory.rules.reading import read, readable
 from context_mode.memory.rules.words import DATA
 
 MOST_SENTENCES = 40  # of one public message, so that a long paste does not outweigh the rest
+_SUSPECT = {"M:order", "M:ban", "C:allergy", "C:lasting"}
+BINDING = set("lasting always never whenever every must should forbid cannot only limit allergy keep use".split())
 SMALLEST_WEIGHT = 0.03
-GATE_MARGIN = 3.0  # added to the gate's score: it should dismiss only what is plainly ordinary
-# Cues carry over to new wording better than tokens do. Larger values make their weights cheaper to the penalty.
-SCALES = {"C:": 1.5, "X:": 1.3, "P:": 0.7, "S:": 0.8}
+GATE_MARGIN = 1.5  # added to the gate's score: it should dismiss only what is plainly ordinary
+# By kind of feature. A larger scale makes a weight cheaper to the penalty: cues carry over better than tokens do.
+SCALES = {"C": 1.5, "M": 1.8, "X": 1.3, "S": 0.8, "CC": 0.6, "MC": 0.9, "MM": 0.9}
 
 
 @dataclass
@@ -40,20 +43,25 @@ class Row:
 def rows_of(examples: list[Example]) -> list[Row]:
     rows = []
     for one in examples:
-        own, said = read(one.text)
+        own = readable(one.text)
+        said = read(own)
         start, end = one.span
         for number, sentence in enumerate(said[:MOST_SENTENCES]):
             inside = own != one.text or (sentence.start < end and start < sentence.end)
             labels = labels_of(one.kind if inside else "none", sentence.cues)
-            rows.append(Row(one, quick_features(sentence), features(said, number), *labels))
+            if labels[0] and sentence.end - sentence.start < end - start - 2 and not sentence.is_item and not sentence.cues & BINDING:
+                labels = None, labels[1]  # it may only lead up to the rule
+            rows.append(Row(one, quick_features(sentence.text), features(said, number), *labels))
     return rows
 
 
 def labels_of(kind: str, cues: frozenset[str]) -> tuple[bool | None, bool | None]:
     """Whether a sentence is a rule, and whether it is a change."""
     if kind == "swap":
-        marked = not cues.isdisjoint(("swap", "rethink", "lift", "now"))
+        marked = not cues.isdisjoint(("swap", "rethink", "lift", "now", "earlier"))
         return "lasting" in cues or None, marked or None
+    if kind == "rule" and not cues.isdisjoint(("swap", "anymore", "rethink")):
+        return True, None
     return {"rule": (True, False), "lift": (False, True), "also": (None, False)}.get(kind, (False, False))
 
 
@@ -63,7 +71,7 @@ def regression(rows: list[tuple[list[str], bool, float]], strength: float, boost
     positive = {name for names, label, _ in rows if label for name in names}
     common = CountVectorizer(analyzer=list, min_df=12).fit(found).vocabulary_
     names = sorted(positive | common.keys())
-    scales = np.array([SCALES.get(name[:2], 1.0) for name in names])
+    scales = np.array([SCALES.get("".join(re.findall("([A-Z]):", name)), 1.0) for name in names])
     matrix = CountVectorizer(analyzer=list, vocabulary=names).transform(found).multiply(scales).tocsr()
     model = LogisticRegression(C=strength, class_weight={True: boost, False: 1}, solver="liblinear", random_state=0)
     model.fit(matrix, labels, sample_weight=weights)
@@ -77,16 +85,28 @@ def head(rows: list[Row], label: str, boost: float) -> dict[str, float]:
     return regression([(row.features, getattr(row, label), row.source.weight) for row in known], 0.5, boost)
 
 
+def gate(rows: list[Row]) -> dict[str, float]:
+    """It tells only what may matter from plain talk, and leaves look-alikes to the closer look."""
+    matters = [(row.quick, True, row.source.weight) for row in rows if row.rule or row.change]
+    talk = [(row.quick, False, row.source.weight) for row in rows if row.source.kind == "talk"]
+    weights = regression(matters + talk, 0.3, 3)
+    return weights | {BIAS: round(weights[BIAS] + GATE_MARGIN, 2)}
+
+
 def fit(rows: list[Row]) -> Classifier:
-    quick = [(row.quick, row.rule is not False or row.change is not False, row.source.weight) for row in rows]
-    gate = regression(quick, 0.15, 3)
-    gate[BIAS] = round(gate[BIAS] + GATE_MARGIN, 2)
-    return Classifier(gate, head(rows, "rule", 2), head(rows, "change", 4))
+    return Classifier(gate(rows), head(rows, "rule", 2), head(rows, "change", 4))
 
 
 def all_rows(folder: Path) -> list[Row]:
     examples, talk = written(), public(folder)
-    return rows_of([*examples, *variants(examples, talk), *talk])
+    own = rows_of([*examples, *framed(examples), *variants(examples, talk)])
+    return own + without_orders(rows_of(talk), head(own, "rule", 1))
+
+
+def without_orders(talk: list[Row], weights: dict[str, float]) -> list[Row]:
+    """Public messages hold some real rules. Those that the written examples alone would pin are left out."""
+    distinct = {tuple(row.quick): row for row in talk}.values()
+    return [row for row in distinct if not _SUSPECT & set(row.features) or score(weights, row.features) < 1]
 
 
 def save(name: str, weights: dict[str, float]) -> None:

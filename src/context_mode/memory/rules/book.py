@@ -5,13 +5,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from context_mode.core.messages import Entry
-from context_mode.memory.rules.changes import CHANGED, HINTED, PINNED, RECENT_TURNS, Effect, Link, Statement, link, may_change
+from context_mode.memory.rules.changes import RECENT_TURNS, Effect, Link, Statement, link, may_change
 from context_mode.memory.rules.classifier import Verdict, classifier
 from context_mode.memory.rules.passages import Part, clauses_left, joined, parts_of
-from context_mode.memory.rules.reading import Sentence, read
+from context_mode.memory.rules.reading import Sentence, read, readable
 from context_mode.memory.rules.subject import subject_of
 
-_DOUBTFUL = 0.2
 _MOST_DOUBTFUL = 4
 _CANDIDATES_PER_KEY = 16  # only the newest rules with a word are compared, so a message's cost is bounded
 _LONGEST_BLANKET = 240
@@ -61,9 +60,12 @@ class RuleBook:
 
     def add(self, entry: Entry) -> None:
         """Takes the next user message."""
-        own, said = read(entry.text)
+        own = readable(entry.text)
+        if not classifier().notices(own):
+            return
+        said = read(own)
         verdicts = classifier().judge(said)
-        if not any(verdict.rule >= _DOUBTFUL or verdict.change >= HINTED for verdict in verdicts):
+        if not any(verdict.is_rule or verdict.is_doubtful or verdict.hints_at_change for verdict in verdicts):
             return
         self._journal.append(_Effects(entry.index))
         if self._held:
@@ -75,7 +77,7 @@ class RuleBook:
         doubtful = [
             sentence.text
             for sentence, verdict in zip(said, verdicts, strict=True)
-            if sentence.start not in pinned and (_DOUBTFUL <= verdict.rule < PINNED or verdict.change >= CHANGED)
+            if sentence.start not in pinned and (verdict.is_doubtful or verdict.is_change)
         ]
         if doubtful:
             self.doubtful[entry.index] = doubtful[:_MOST_DOUBTFUL]
@@ -108,18 +110,21 @@ class RuleBook:
 
     def _apply_changes(self, entry: Entry, said: list[Sentence], verdicts: list[Verdict]) -> list[Verdict]:
         """Retires what the message changes. In the verdicts returned, a replacement is a rule and a cancellation not."""
-        announced = any(verdict.change >= CHANGED for verdict in verdicts)
+        announced = any(verdict.is_change for verdict in verdicts)
         settled = list(verdicts)
         for number, (sentence, verdict) in enumerate(zip(said, verdicts, strict=True)):
-            if (verdict.rule < PINNED and verdict.change < HINTED) or not may_change(sentence, said):
+            if not may_change(sentence, verdict, said):
                 continue
-            statement = Statement(subject_of(sentence.text), verdict, sentence.cues, announced)
+            subject = subject_of(sentence.text)
+            if not subject.keys and number and "rule" in said[number - 1].cues:  # "The emoji rule? Forget it."
+                subject = subject_of(f"{said[number - 1].text} {sentence.text}")
+            statement = Statement(subject, verdict, sentence.cues, announced)
             links = self._links(statement, entry.turn)
-            if not links and verdict.change >= CHANGED and not statement.subject.keys and "lift" in sentence.cues:
+            if not links and verdict.is_change and not subject.keys and "lift" in sentence.cues:
                 links = dict.fromkeys(self._pointed_at(sentence, entry), Link(Effect.CANCELS, 1))
             if any(found.effect is Effect.REPLACES for found in links.values()):
                 surest = max(part.confidence for _, part in links)
-                settled[number] = Verdict(max(verdict.rule, surest), 0)
+                settled[number] = Verdict(max(verdict.rule, surest, 0.5), 0)
             elif links:
                 settled[number] = Verdict(0, 1)
             for held in dict.fromkeys(held for held, _ in links):
@@ -132,7 +137,7 @@ class RuleBook:
             (held, part): found
             for held in self._in_force(statement.subject.handles)
             for part in held.parts
-            if part.is_rule and (found := link(statement, part.subject, turn - held.turn))
+            if part.is_rule and (found := link(statement, part.subject, turn - held.turn <= RECENT_TURNS))
         }
         best = max((found.strength for found in links.values()), default=0)
         chosen = {target: found for target, found in links.items() if found.strength >= min(1, best - 0.1)}

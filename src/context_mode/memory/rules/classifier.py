@@ -7,8 +7,9 @@ from functools import cache
 from typing import NamedTuple
 
 from context_mode.memory.rules.features import features, quick_features
-from context_mode.memory.rules.reading import Sentence
+from context_mode.memory.rules.reading import LONGEST_SENTENCE, Sentence
 from context_mode.memory.rules.words import DATA
+from context_mode.memory.text import sentences
 
 BIAS = "BIAS"  # tokens are in lower case, so this is never one
 
@@ -16,6 +17,23 @@ BIAS = "BIAS"  # tokens are in lower case, so this is never one
 class Verdict(NamedTuple):
     rule: float  # the probability that the sentence is a standing instruction or a constraint
     change: float  # that it cancels or replaces one for good
+
+    @property
+    def is_rule(self) -> bool:
+        return self.rule >= 0.4
+
+    @property
+    def is_doubtful(self) -> bool:
+        return 0.15 <= self.rule < 0.4
+
+    @property
+    def is_change(self) -> bool:
+        return self.change >= 0.5
+
+    @property
+    def hints_at_change(self) -> bool:
+        """Enough, if the sentence also plainly names a recent rule."""
+        return self.change >= 0.03
 
 
 ORDINARY = Verdict(0.0, 0.0)
@@ -27,30 +45,34 @@ class Classifier:
     rule: dict[str, float]
     change: dict[str, float]
 
+    def notices(self, text: str) -> bool:
+        """Whether a text is worth reading closely. Most are not, and this is all that they cost."""
+        return any(map(self._passes, sentences(text)))
+
     def judge(self, said: list[Sentence]) -> list[Verdict]:
         """A verdict on each sentence of one message."""
-        verdicts = [self._verdict(said, i) if self._passes(s) else ORDINARY for i, s in enumerate(said)]
+        verdicts = [self._verdict(said, i) if self._passes(s.text) else ORDINARY for i, s in enumerate(said)]
         # Beside a rule, a sentence with no sign of its own may be the next of a list.
         for i in range(1, len(said)):
-            if verdicts[i] is ORDINARY and (verdicts[i - 1].rule > 0.5 or _is_announced(said[i])):
+            if verdicts[i] is ORDINARY and (verdicts[i - 1].is_rule or _is_announced(said[i])):
                 verdicts[i] = self._verdict(said, i)
         return verdicts
 
-    def _passes(self, sentence: Sentence) -> bool:
-        return _score(self.gate, quick_features(sentence)) > 0
+    def _passes(self, sentence: str) -> bool:
+        return len(sentence) > LONGEST_SENTENCE or score(self.gate, quick_features(sentence)) > 0
 
     def _verdict(self, said: list[Sentence], number: int) -> Verdict:
         if not said[number].tokens:
             return ORDINARY
         found = features(said, number)
-        return Verdict(_probability(_score(self.rule, found)), _probability(_score(self.change, found)))
+        return Verdict(_probability(score(self.rule, found)), _probability(score(self.change, found)))
 
 
 def _is_announced(sentence: Sentence) -> bool:
     return sentence.lead is not None and not sentence.lead.cues.isdisjoint(("rule", "remember", "lasting"))
 
 
-def _score(weights: dict[str, float], found: Iterable[str]) -> float:
+def score(weights: dict[str, float], found: Iterable[str]) -> float:
     return sum(filter(None, map(weights.get, found)), weights[BIAS])
 
 

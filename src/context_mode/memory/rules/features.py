@@ -1,55 +1,98 @@
 """What the classifier sees of a sentence. Training and the product share this, so they can't disagree."""
 
-from itertools import combinations
+import re
+from itertools import combinations, pairwise, product
+from operator import add
 
+from context_mode.memory.rules.grammar import CLAUSE_ENDS, clauses
 from context_mode.memory.rules.reading import Sentence
+from context_mode.memory.text import HAN
+from context_mode.memory.wording import folded
 
-_CLAUSE_ENDS = frozenset(",;:.!?。—(")
+_HAN_RUN = re.compile(f"[{HAN}]+")
+_PUNCTUATION = str.maketrans('.,;:!?"()*-\t', " " * 12)
 _CODE_MARKS = frozenset("={}[]<>|\\#")
 # Cues that change the sense of the sentences around them, as "Write a poem" does that of "No rhymes".
 _FRAMES = frozenset("make seek textwork fiction error source report once rule lasting remember".split())
 _DURABLE = frozenset("lasting whenever always never allergy remember".split())
-_WEAK = frozenset("stop plain and thanks aux _".split())
+_WEAK = frozenset("stop plain and thanks aux".split())
+# What is learnt of one cue counts for its family.
+_FAMILIES = {
+    "GENERAL": frozenset("lasting always never whenever every output".split()),
+    "BINDING": frozenset("must should forbid cannot never only limit".split()),
+    "PARTICULAR": frozenset("once today this make seek task".split()),
+    "HEARSAY": frozenset("report other source fiction error textwork".split()),
+    "BODY": frozenset("allergy health diet eat".split()),
+}
 _NEIGHBOURS = 2
 
 
-def quick_features(sentence: Sentence) -> list[str]:
-    """Tokens and their pairs: cheap enough for every sentence, and enough to dismiss most."""
-    tokens = sentence.tokens
-    return [*tokens, *map(" ".join, zip(["^", *tokens], [*tokens, "$"], strict=True))]
+def quick_features(text: str) -> list[str]:
+    """Words, and how the sentence opens and ends: cheap enough for every sentence, and enough to dismiss most."""
+    if text.isascii():
+        words = text.lower().translate(_PUNCTUATION).split()
+    else:
+        text = folded(text)
+        words = _HAN_RUN.sub(" ", text).translate(_PUNCTUATION).split()
+        for run in _HAN_RUN.findall(text):
+            words += [*run, *map(add, run, run[1:])]
+    words += [f"^{''.join(words[:1])}", f"^{' '.join(words[:2])}", f"${text[-1:]}"]
+    return words
 
 
 def features(said: list[Sentence], number: int) -> list[str]:
-    """Cues and their patterns carry over to words that no example had; tokens cover what the cues miss."""
+    """Cues and their patterns carry over to words that no example had; tokens cover what the cues miss.
+
+    A capital letter and a colon mark each kind: Cue, Mood, opening Verb, Shape, Length and conteXt.
+    """
     sentence = said[number]
-    shape = _shape(sentence)
+    shape, parsed = _shape(sentence), clauses(sentence.phrases)
+    cues = [f"C:{cue}" for cue in _cues(sentence, shape)]
+    moods = list(dict.fromkeys(f"M:{clause.mood}" for clause in parsed))
+    steps = [f"S:{first} {second}" for first, second in pairwise(shape)]
+    durable = not _DURABLE.isdisjoint(sentence.cues)
+    found = [
+        *sentence.tokens,
+        *map(" ".join, pairwise(["^", *sentence.tokens, "$"])),
+        *cues,
+        *moods,
+        *map(" ".join, combinations(cues, 2)),
+        *map(" ".join, product(moods, cues + moods)),
+        *[f"M:{clause.mood}+{clause.force}" for clause in parsed],
+        *[f"M:first-{clause.mood}" for clause in parsed[:1]],
+        *[f"V:{clause.mood} {clause.verb}" for clause in parsed],
+        *steps,
+        *map(" ".join, zip(steps, shape[2:], strict=False)),
+        f"L:{len(sentence.tokens).bit_length()}",
+        *[f"X:{fact} {durable:d}" for fact in _surroundings(said, number)],
+    ]
+    return list(dict.fromkeys(found))
+
+
+def _cues(sentence: Sentence, shape: list[str]) -> list[str]:
     cues = sorted(sentence.cues - _WEAK)
+    cues += [family for family, members in _FAMILIES.items() if not members.isdisjoint(sentence.cues)]
     if "?" in sentence.tokens[-2:]:
         cues.append("?")
     if not _CODE_MARKS.isdisjoint(sentence.tokens):
         cues.append("code")
-    cues.append(f"opens-{shape[1]}")
-    found = quick_features(sentence)
-    found += [f"C:{cue}" for cue in cues]
-    found += [f"P:{first} {second}" for first, second in combinations(cues, 2)]
-    found += [f"S:{shape[i]} {shape[i + 1]}" for i in range(len(shape) - 1)]
-    found += [f"S:{shape[i]} {shape[i + 1]} {shape[i + 2]}" for i in range(len(shape) - 2)]
-    found.append(f"L:{len(sentence.tokens).bit_length()}")
-    durable = not _DURABLE.isdisjoint(cues)
-    found += [f"X:{fact} {durable:d}" for fact in _surroundings(said, number)]
-    return list(dict.fromkeys(found))
+    if "PLURAL" in shape:
+        cues.append("PLURAL")
+    return cues
 
 
 def _shape(sentence: Sentence) -> list[str]:
     """The sentence as its cues, with _ for a run of other words and ^ between clauses."""
     shape = ["^"]
-    for phrase in sentence.phrases:
-        if phrase.tags:
-            symbol = "_" if phrase.tags[0] == "plain" else phrase.tags[-1]
-        elif phrase.text in _CLAUSE_ENDS:
+    for text, tags, _, _ in sentence.phrases:
+        if tags:
+            symbol = "_" if tags[0] == "plain" else tags[0]
+        elif text in CLAUSE_ENDS:
             symbol = "^"
-        else:
-            symbol = "0" if phrase.text[0].isdigit() else "_"
+        elif text[0].isdigit():
+            symbol = "0"
+        else:  # rules speak of kinds of things, and requests of one thing
+            symbol = "PLURAL" if text[-1] == "s" and len(text) > 3 and text[-2] not in "siu'" else "_"
         if symbol not in ("stop", shape[-1]):
             shape.append(symbol)
     return [*shape, "$"]

@@ -4,13 +4,11 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from context_mode.memory.rules.changes import PINNED
 from context_mode.memory.rules.classifier import Verdict, classifier
 from context_mode.memory.rules.reading import Sentence, read
 from context_mode.memory.rules.subject import Subject, subject_of
 from context_mode.memory.rules.words import tokens_of
 
-_BESIDE_A_RULE = 0.15  # the probability from which a rule's neighbour is taken to be part of it
 _LONGEST_CONTEXT = 160
 _LONGEST_RULE = 400  # a long list becomes several rules, so that a quota can keep some of it
 _SAFETY_CONFIDENCE = 0.999
@@ -55,18 +53,22 @@ class Part:
 
 def parts_of(said: list[Sentence], verdicts: list[Verdict]) -> list[Part]:
     """The sentences to keep, in order."""
-    sure = [i for i, verdict in enumerate(verdicts) if verdict.rule >= PINNED and verdict.rule > verdict.change - 0.2]
+    sure = [i for i, verdict in enumerate(verdicts) if verdict.is_rule and not _only_lets_go(said[i], verdict)]
     parts = {i: Part(said[i].text, said[i].start, verdicts[i].rule) for i in sure}
     for number in sure:
         for i in (number - 1, number + 1):
             if i in parts or not 0 <= i < len(said) or not 0 < len(said[i].text) <= _LONGEST_CONTEXT:
                 continue
             listed = said[i].is_item and said[number].is_item
-            if listed or (verdicts[i].rule >= _BESIDE_A_RULE and not said[i].cues & {"once", "wh", "make"}):
+            if listed or (verdicts[i].is_doubtful and not said[i].cues & {"once", "wh", "make"}):
                 parts[i] = Part(said[i].text, said[i].start, verdicts[i].rule, None if listed else said[number].start)
             elif i < number and _leans_back(said[number], parts[number].subject):
                 parts[i] = Part(said[i].text, said[i].start, 0, said[number].start)
     return [parts[i] for i in sorted(parts)]
+
+
+def _only_lets_go(sentence: Sentence, verdict: Verdict) -> bool:
+    return verdict.is_change and verdict.change > verdict.rule and not sentence.cues.isdisjoint(("lift", "allow"))
 
 
 def _leans_back(sentence: Sentence, subject: Subject) -> bool:
@@ -99,14 +101,14 @@ def clauses_left(part: Part, change: Subject) -> list[Part]:
         clause
         for clause in clauses
         if changed
-        and clause.probability >= PINNED
+        and clause.probability >= 0.5
         and clause.subject.keys
         and not any(_overlap(clause.subject, other.subject) for other in changed)
     ]
 
 
 def _alone(clause: str) -> float:
-    return max((verdict.rule for verdict in classifier().judge(read(clause)[1])), default=0)
+    return max((verdict.rule for verdict in classifier().judge(read(clause))), default=0)
 
 
 def _overlap(first: Subject, second: Subject) -> bool:

@@ -1,7 +1,7 @@
 """A message as the sentences that could be rules, each with what surrounds it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from context_mode.memory.rules.words import Phrase, tokens_of, word_list
@@ -10,7 +10,7 @@ from context_mode.memory.text import own_words, sentences
 # Instructions stand before or after what is pasted with them, so only the ends of a huge message are read.
 _HEAD_CHARACTERS = 16_000
 _TAIL_CHARACTERS = 4_000
-_LONGEST_SENTENCE = 500
+LONGEST_SENTENCE = 500
 _LONGEST_LEAD = 160
 
 _QUOTED = re.compile(
@@ -28,18 +28,18 @@ _ITEM = re.compile(r"[-*•·–]\s*|\(?\d{1,3}[.)、）](?!\d)\s*|[一二三四
 @dataclass
 class Sentence:
     text: str
-    start: int  # in the author's own words
+    start: int  # in the readable text
     bare: str  # without its list mark, and with each quotation as one blank: quoted words give no orders
     is_item: bool
     lead: "Sentence | None" = None  # the words before the last colon, which say what kind of text follows
-    tokens: list[str] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.tokens = tokens_of(self.bare)
 
     @property
     def end(self) -> int:
         return self.start + len(self.text)
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        return tokens_of(self.bare)
 
     @cached_property
     def phrases(self) -> list[Phrase]:
@@ -50,23 +50,25 @@ class Sentence:
         return frozenset(tag for phrase in self.phrases for tag in phrase.tags)
 
 
-def read(message: str) -> tuple[str, list[Sentence]]:
-    """The author's own words, and their sentences."""
+def readable(message: str) -> str:
+    """The author's own words; of a huge message, their two ends, parted by a sentence that is never a rule."""
     own = own_words(message)
     if len(own) <= _HEAD_CHARACTERS + _TAIL_CHARACTERS:
-        return own, _sentences(own, 0)
-    tail = len(own) - _TAIL_CHARACTERS
-    return own, _sentences(own[:_HEAD_CHARACTERS], 0)[:-1] + _sentences(own[tail:], tail)[1:]
+        return own
+    gap = "-" * (LONGEST_SENTENCE + 1)  # it also swallows the two half sentences at the cuts
+    return own[:_HEAD_CHARACTERS] + gap + own[-_TAIL_CHARACTERS:]
 
 
-def _sentences(text: str, offset: int) -> list[Sentence]:
+def read(text: str) -> list[Sentence]:
+    """The sentences of a text that `readable` returned."""
     masked = _QUOTED.sub(_blanked, text)
-    found, place, lead = [], 0, None
+    found: list[Sentence] = []
+    place, lead = 0, None
     for whole in sentences(masked):
-        for piece in [whole] if len(whole) <= _LONGEST_SENTENCE else map(str.strip, _CLAUSE.findall(whole)):
+        for piece in [whole] if len(whole) <= LONGEST_SENTENCE else map(str.strip, _CLAUSE.findall(whole)):
             start = masked.find(piece, place)
             place = start + len(piece)
-            if len(piece) > _LONGEST_SENTENCE:
+            if len(piece) > LONGEST_SENTENCE:
                 piece = ""  # it still holds its place, so that the sentences around it are not neighbours
             item = _ITEM.match(piece)
             bare = piece[item.end() :] if item else piece
@@ -74,7 +76,7 @@ def _sentences(text: str, offset: int) -> list[Sentence]:
                 bare = _BLANKS.sub(_BLANK, bare)
             if found and found[-1].is_item and not item:
                 lead = None  # the list is over
-            found.append(Sentence(text[start : start + len(piece)], offset + start, bare, bool(item), lead))
+            found.append(Sentence(text[start : start + len(piece)], start, bare, bool(item), lead))
             if (":" in bare or "：" in bare) and (colon := _COLON.search(bare)) and not (item and lead):
                 lead = Sentence("", 0, bare[: colon.start()][-_LONGEST_LEAD:], False)
                 if colon.end() < len(bare):

@@ -8,7 +8,7 @@ from context_mode.memory.terms import terms
 
 _NEGATIONS = frozenset("not forbid cannot never rather dislike allergy".split())
 # The words of these cues say what a rule is about. Those of the others only say that it is a rule.
-_TELLING = frozenset("plain health diet textwork fiction error setup source kin other touch consult".split())
+_TELLING = frozenset("plain health diet textwork fiction error setup source kin other touch consult verb style language budget value".split())
 _CLAUSE_ENDS = frozenset([*",;:.!?。—(", "but", "so"])
 _NUMERALS = frozenset("二两三四五六七八九十百千半")
 _NUMBER_WORDS = frozenset("two three four five six seven eight nine ten fifteen twenty thirty fifty hundred".split())
@@ -46,6 +46,8 @@ def subject_of(text: str) -> Subject:
     cues = word_list("cues").phrases(tokens)
     subject = Subject(frozenset(tag for phrase in cues for tag in phrase.tags))
     tagged = [phrase for phrase in word_list("subjects").phrases(tokens) if phrase.tags]
+    if "only" in subject.cues and ("one" in tokens or "一" in tokens):  # elsewhere it is seldom a quantity
+        subject.numbers.add("1")
     start = 0
     for end, phrase in enumerate(cues, 1):
         if phrase.text in _CLAUSE_ENDS or end == len(cues):
@@ -69,6 +71,7 @@ def _keys(subject: Subject, tokens: list[str], cues: list[Phrase], tagged: list[
     """The keys of a stretch of tokens. Its topics, scopes, numbers and paths are noted on the way."""
     keys: set[str] = set()
     telling = {place for cue in cues if _TELLING.issuperset(cue.tags) for place in range(cue.start, cue.end)}
+    telling.update(cue.start for cue in cues if tokens[cue.end : cue.end + 1] == ["/"])
     for phrase in tagged:
         if cues and cues[0].start <= phrase.start < cues[-1].end:
             telling -= set(range(phrase.start, phrase.end))
@@ -76,13 +79,17 @@ def _keys(subject: Subject, tokens: list[str], cues: list[Phrase], tagged: list[
     words = ""
     for place in sorted(telling):
         token = tokens[place]
+        if not token[0].isalnum():
+            continue
         if versioned := _VERSIONED.fullmatch(token):
             token = versioned[1]
             subject.numbers.add(versioned[2])
         if token[0].isdigit() or token in _NUMBER_WORDS or token in _NUMERALS:
             subject.numbers.add(token)
             words += " "
-        elif _PATH.search(token):
+            if token.endswith(("am", "pm")):
+                keys.add(_note_tag(subject, "clock~"))
+        elif _PATH.search(token) or tokens[place + 1 : place + 2] == ["/"]:
             subject.paths.add(token)
             keys.add(token)
         else:
@@ -90,8 +97,12 @@ def _keys(subject: Subject, tokens: list[str], cues: list[Phrase], tagged: list[
     return keys.union(*map(terms, words.split()))
 
 
+def topic_of(key: str) -> str:
+    return key.rstrip("~*").partition("=")[0]
+
+
 def _note_tag(subject: Subject, tag: str) -> str:
-    topic = tag.rstrip("~").partition("=")[0]
+    topic = topic_of(tag)
     key = tag if tag != topic else f"{topic}*"  # so that it differs from the word itself
     (subject.scopes if topic == "scope" else subject.topics).add(tag if topic == "scope" else topic)
     subject.tags.add(key)
