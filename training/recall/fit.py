@@ -26,7 +26,7 @@ CREDIT = (
 )
 # The share of each source in the fitting. The Chinese sets' questions come from a few templates, so they get little.
 SHARES = {
-    "longmemeval": 1.0,
+    "longmemeval": 1.3,
     "crosswoz": 0.4,
     "kdconv": 0.5,
     "friends.en": 2.0,
@@ -47,11 +47,11 @@ PAIRS = {
     "taste": "cue_taste",
     "reason": "cue_reason",
     "asks_when": "cue_time",
-    "asks_amount": "cue_number",
+    "asks_amount": "cue_number user related passage_cubed",
 }
 HIDDEN_TRAITS = ("always", "names_speaker", "best_cover", "me", "advice")
-NETWORKS, UNITS, STEPS, BATCH = 4, 8, 600, 48
-LINEAR_DECAY, HIDDEN_DECAY = 3e-4, 5e-3
+NETWORKS, UNITS, STEPS, BATCH = 4, 8, 1000, 48
+LINEAR_DECAY, HIDDEN_DECAY = 6e-4, 5e-3
 TOOL_PRIOR = -1.0  # set, not fitted: these histories have no tool results
 SMALL_TALK_NEED = 0.1  # how often a remark in passing is taken to need earlier turns
 

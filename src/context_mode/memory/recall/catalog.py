@@ -22,7 +22,7 @@ NOBODY = -1
 
 _WHOLE_TOKENS = {"user": 220, "assistant": 130, "tool": 130}  # a message up to this size is one passage
 _PASSAGE_TOKENS = 80
-_FRAMING_TOKENS = 3
+_FRAMING_TOKENS = 4
 _COUNTED_CHARACTERS = 4_000
 _TOOL_HEAD, _TOOL_TAIL = 150_000, 50_000  # the characters of a tool result that are indexed
 _SHORTEST_SITTING = 3  # messages; the answer to a greeting opens no sitting of its own

@@ -40,11 +40,15 @@ class Vectors:
         return spread
 
     def _embed(self, texts: list[str]) -> Floats:
-        vectors = np.asarray(self._embedder(texts), np.float32)
+        answer = self._embedder(texts)
+        try:
+            vectors = np.asarray(answer, np.float32)
+        except (TypeError, ValueError):
+            vectors = np.empty(0, np.float32)
         if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
             raise SettingsError(
                 f"the embedder must return one vector of finite numbers for each text, "
-                f"but for {len(texts)} it returned an array of shape {vectors.shape}"
+                f"but for {len(texts)} it returned {answer!r:.80}"
             )
         unit: Floats = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)
         return unit

@@ -55,9 +55,8 @@ def traits_of(found: Candidates) -> Floats:
 def signs_of_need(found: Candidates) -> dict[str, float]:
     """What tells a question about the conversation from one that stands alone."""
     query = found.query
-    usable = sum(term.weight for term in query.terms) / query.weight
     signs = {cue: 1.0 for cue in _NEED_CUES if cue in query.cues}
-    asks = bool(query.cues & {"question", "asks_what", "asks_how", "asks_when", "advice"})
+    asks = query.asks
     return signs | {
         "always": 1.0,
         "asks": float(asks),
@@ -67,8 +66,9 @@ def signs_of_need(found: Candidates) -> dict[str, float]:
         "asks_about_past": float(asks and "past" in query.cues),
         "names_day": float(asks and query.days is not None),
         "known": sum(term.weight for term in query.all_terms if term.passages) / query.weight,
-        "exact": found.best["exact"] * usable,
-        "nearby": found.best["back_5"] * usable,
-        "personal": float(np.maximum.reduce(found.signals[ROW["cover"]] * found.signals[ROW["personal"]])) * usable,
+        "exact": found.best["exact"] * query.usable,
+        "nearby": found.best["back_5"] * query.usable,
+        "personal": float(np.maximum.reduce(found.signals[ROW["cover"]] * found.signals[ROW["personal"]]))
+        * query.usable,
         "terms": math.log1p(min(len(query.all_terms), 12)),
     }

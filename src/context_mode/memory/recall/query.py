@@ -1,6 +1,7 @@
 """A query, read against the first messages of a catalog."""
 
 import math
+import re
 from array import array
 from bisect import bisect_left
 from itertools import islice, repeat
@@ -23,8 +24,13 @@ _MOST_TERMS = 24
 _MOST_WIDENED_TERMS = 8
 _MOST_MATCHES = 4_000  # of the terms themselves, and again of related ones
 _RARE_PASSAGES = 5
-_WEAK, _NAME, _CHARACTER = 0.3, 0.25, 0.4  # the worth of these kinds of term, where another is worth 1
+_WEAK, _NAME, _CHARACTER = 0.3, 0.1, 0.4  # the worth of these kinds of term, where another is worth 1
 _NO_PASSAGES = array("I")
+_QUESTION_CUES = ("question", "asks_what", "asks_how", "asks_when")
+_REQUEST = re.compile(
+    r"(?:please |请)?(?:(?:tell|give|find|show|remind|list|plan|draft|write|summari[sz]e)\b|告诉|给我|说说|总结|列)"
+)
+_HOW_TO = re.compile(r"\bhow (?:do|can|would|could) (?:i|we|you)\b")  # this "I" is anybody
 
 
 class Term(NamedTuple):
@@ -62,6 +68,8 @@ class Query:
             terms.append(Term(word, worth, worth * math.log((self.passages + 1) / (len(passages) + 0.5)), passages))
         self.all_terms = terms
         self.weight = sum(term.weight for term in terms) or 1.0
+        self.asks = bool("advice" in self.cues or not self.cues.isdisjoint(_QUESTION_CUES) or _REQUEST.match(self.text))
+        self.is_personal = self._is_personal()
         self.follows_on = self._follows_on()
         usable = (
             term
@@ -69,7 +77,16 @@ class Query:
             if term.passages or related(term.text)[0]
         )
         self.terms = list(islice(usable, _MOST_TERMS // 2 if self.follows_on else _MOST_TERMS))
+        self.usable = sum(term.weight for term in self.terms) / self.weight or 1.0  # the share that is looked for
         self._match()
+
+    def _is_personal(self) -> bool:
+        """Whether it asks about the speakers or what they said, or for advice."""
+        cues = self.cues
+        if self.asks and (self.speakers or not cues.isdisjoint(("my", "back", "advice"))):
+            return True
+        about_us = "me" in cues or ("you" in cues and "past" in cues)
+        return about_us and not cues.isdisjoint(_QUESTION_CUES) and not _HOW_TO.search(self.text)
 
     def _follows_on(self) -> bool:
         """Whether it carries on the topic of the latest messages, without pointing further back."""

@@ -13,15 +13,18 @@ from context_mode.memory.recall.signals import ROW, Candidates, Floats
 
 _SPEAKER_TOKENS, _DATE_TOKENS, _TURN_TOKENS = 4, 8, 5
 _LEAST_ROOM = 12
-_DENSE_WEIGHT = 0.7
+_DENSE_WEIGHT = 0.4
 _SIZE_POWER = 0.7
-_LEAST_VALUE = 1e-5
+_LEAST_VALUE, _SURE_VALUE = 1e-5, 1e-4  # what a passage must be worth, and what when one answer is sure
+_LEAD_MESSAGES, _LEAD_TOKENS = 4, 90
+_LEAST_COVER = 0.06  # of the query's weight
+_NEAR = 2.0  # standard deviations
 # A query gets no quotes up to the first probability of needing them, and all the room from the second.
 _ALONE, _IN_NEED = 0.08, 0.4
 _FULL_TOKENS = 1_700  # what a part of the room is a part of
 _FOLLOWING = 0.25  # the largest part for a message that carries on the latest topic
 _CLEAR_MATCHES, _CLEAR_SHARE = 3, 0.6
-_LIKELY = 0.25
+_LIKELY, _SURE = 0.25, 0.85
 
 
 def probabilities(found: Candidates, nearness: Floats | None) -> Floats:
@@ -38,27 +41,34 @@ class Ranking:
     """`reaches_back` says that the answer likely lies in older turns, rather than in the last few or nowhere."""
 
     def __init__(self, found: Candidates | None = None, nearness: Floats | None = None) -> None:
-        self._found = found
+        self._found, self._nearness = found, nearness
         self.reaches_back = False
         if found is None:
             return
+        query, signs = found.query, signs_of_need(found)
         self._likely = probabilities(found, nearness)
-        signs = signs_of_need(found)
-        need = (model().needs_recall(signs) - _ALONE) / (_IN_NEED - _ALONE)
-        self._share = min(_FOLLOWING if found.query.follows_on else 1, max(0, need))
+        self._top = int(self._likely.argmax())
+        need = 1 if query.is_personal else (model().needs_recall(signs) - _ALONE) / (_IN_NEED - _ALONE)
+        self._share = min(_FOLLOWING if query.follows_on else 1, max(0, need))
         self._wholes = wholes.asked_for(found)
 
         # Fitted priors must not overrule a plain match. Among equals the latest comes first: it may be a newer value.
         best = found.exact.argsort(kind="stable")[: -_CLEAR_MATCHES - 1 : -1].tolist()
-        self._plain = [place for place in best if found.exact[place] > _CLEAR_SHARE * found.best["exact"]]
+        least = max(_CLEAR_SHARE * found.best["exact"], _LEAST_COVER / query.usable)
+        self._plain = [place for place in best if found.exact[place] > least]
         self._certain = found.numbers.searchsorted(found.identified).tolist() if found.identified else []
         if signs["exact"] >= _CLEAR_SHARE:
             self._certain += self._plain
 
-        older = max(0, found.query.upto - LATEST_MESSAGES)
+        older = max(0, query.upto - LATEST_MESSAGES)
         old_places = int(found.indexes.searchsorted(older))
+        grounded = query.is_personal or query.days or nearness is not None or signs["nearby"] >= _LEAST_COVER
         self.reaches_back = bool(
-            (need >= _LIKELY and self._likely[:old_places].sum() >= (0.5 if found.query.follows_on else 0.1))
+            (
+                grounded
+                and need >= _LIKELY
+                and np.add.reduce(self._likely[:old_places]) >= (0.5 if query.follows_on else 0.1)
+            )
             or (self._certain and self._certain[0] < old_places)
             or any(index < older for index in self._wholes)
         )
@@ -74,15 +84,33 @@ class Ranking:
         basket.add(self._certain)
         if self._share < 1:
             basket.room = min(basket.room, round(self._share * _FULL_TOKENS))
-        if basket.room > 0:
-            value = self._likely / (found.passages[c.TOKENS] + _SPEAKER_TOKENS) ** _SIZE_POWER
-            order = (-value).argsort(kind="stable")[: np.count_nonzero(value >= _LEAST_VALUE)].tolist()
-            basket.add(order[:1] + self._plain)
-            top = int(self._likely.argmax())
-            if self._likely[top] >= _LIKELY and not found.signals[ROW["whole"], top]:
-                basket.add_whole(int(found.indexes[top]), share=0.5)
-            basket.add(order)
+        order = self._by_value(found) if basket.room >= _LEAST_ROOM else []
+        basket.add(order[:1] + self._plain)
+        top = self._top
+        for place in self._certain[:1] or ([top] if order and self._likely[top] >= _LIKELY else []):
+            if not found.signals[ROW["whole"], place]:
+                basket.add_whole(int(found.indexes[place]), share=0.5)
+        if order and self._likely[top] >= _LIKELY:
+            basket.add_lead(top)
+        basket.add(order)
         return list(basket.taken.values())
+
+    def _by_value(self, found: Candidates) -> list[int]:
+        """The model always has a favourite, so each passage also needs some ground to be quoted at all."""
+        query, signals = found.query, found.signals
+        grounded = found.in_context * query.usable >= _LEAST_COVER
+        if query.is_personal:
+            grounded |= signals[ROW["personal"]] > 0
+        if query.days:
+            grounded |= signals[ROW["on_day"]] + signals[ROW["after_day"]] > 0
+        if self._nearness is not None:
+            grounded |= self._nearness[found.numbers] >= _NEAR
+        value = grounded * self._likely / (found.passages[c.TOKENS] + _SPEAKER_TOKENS) ** _SIZE_POWER
+        # A total or a count may need more than the one passage that stands out.
+        sure = self._likely[self._top] >= _SURE and "asks_amount" not in query.cues
+        least = _SURE_VALUE if sure else _LEAST_VALUE
+        order: list[int] = (-value).argsort(kind="stable")[: np.count_nonzero(value >= least)].tolist()
+        return order
 
 
 class _Basket:
@@ -91,7 +119,7 @@ class _Basket:
     def __init__(self, found: Candidates, likely: Floats, before: int, room: int) -> None:
         self.room, self._before = room, before
         self.taken: dict[int, Passage] = {}
-        self._catalog = found.query.catalog
+        self._found, self._catalog = found, found.query.catalog
         self._labels: set[int] = set()
         self._scores, self._numbers = likely.tolist(), found.numbers.tolist()
         self._columns = found.passages[: c.TOKENS + 1].tolist()
@@ -103,6 +131,8 @@ class _Basket:
             if cost > self.room or index >= self._before or self._numbers[place] in self.taken:
                 continue
             said = self._catalog.said[index]
+            if starts[place] and self._numbers[place] - 1 in self.taken:
+                cost -= _SPEAKER_TOKENS  # it joins the passage before it
             if said.label not in self._labels:
                 cost += _TURN_TOKENS if said.at is None else _DATE_TOKENS
                 if cost > self.room:
@@ -115,14 +145,30 @@ class _Basket:
             if self.room < _LEAST_ROOM:
                 return
 
+    def add_lead(self, place: int) -> None:
+        """The few short messages from the one that names the topic up to an answer that does not."""
+        found, index = self._found, self._columns[c.MESSAGE][place]
+        if self._numbers[place] not in self.taken:
+            return
+        start = max(self._catalog.said[index].sitting, index - _LEAD_MESSAGES)
+        opener = index - int(found.by_message[start : index + 1][::-1].argmax())
+        self._add_all(range(self._catalog.passages_before(opener), self._numbers[place]), min(self.room, _LEAD_TOKENS))
+
     def add_whole(self, index: int, share: float = 1.0) -> None:
         """All of a message with a list or code, or else all of the list or code, if it fits in a share of the room."""
         for numbers in wholes.extents(self._catalog, index) if index < self._before else ():
-            wanted = [number for number in numbers if number not in self.taken]
-            cost = (
-                int(self._catalog.passages.first(numbers.stop)[c.TOKENS, wanted].sum()) + _SPEAKER_TOKENS + _DATE_TOKENS
-            )
-            if cost <= share * self.room:
-                self.room -= cost
-                self.taken |= {number: self._catalog.passage(number, 1.0) for number in wanted}
+            if self._add_all(numbers, share * self.room):
                 return
+
+    def _add_all(self, numbers: range, most: float) -> bool:
+        """All of them, unless they take more than `most`."""
+        wanted = [number for number in numbers if number not in self.taken]
+        if not wanted:
+            return True
+        indexes, _, _, tokens = self._catalog.passages.first(numbers.stop)[: c.TOKENS + 1, wanted].tolist()
+        cost = sum(tokens) + _SPEAKER_TOKENS * len(set(indexes)) + _DATE_TOKENS
+        if cost > most:
+            return False
+        self.room -= cost
+        self.taken |= {number: self._catalog.passage(number) for number in wanted}
+        return True

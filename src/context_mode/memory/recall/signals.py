@@ -77,7 +77,7 @@ class Candidates:
             rough += unit * boost
         if query.passages <= most:
             return np.arange(query.passages)
-        chosen = rough.argpartition(-most)[-most:]
+        chosen: NDArray[np.intp] = rough.argpartition(-most)[-most:]
         chosen.sort()
         return chosen
 
@@ -98,6 +98,7 @@ class Candidates:
     def _priors(self) -> NDArray[np.floating]:
         """For each message, in the same units."""
         query, messages = self.query, self._messages
+        priors: NDArray[np.floating]
         if query.speakers:
             priors = messages[c.PLAIN_PRIOR] / 100 + 0.7 * (messages[c.SPEAKER] == query.speakers[0])
         elif "advice" in query.cues:
@@ -157,6 +158,7 @@ class Candidates:
         together = sittings == sittings[_BACK]
         signals[ROW["early"] : ROW["late"] + 1] = ~together[_BACK - 3 : _BACK + 4 : 6]
         signals[: len(_COVERS)] = self._covers(self._window(together, around))
+        self.in_context = np.maximum(signals[ROW["back_all"]], signals[ROW["around"]])  # the share that is nearby
         signals[ROW["cover"]] = signals[ROW["passage"]]
         length = signals[ROW["length"]] + 2.5
         signals[ROW["exact"]] = self.exact
