@@ -108,6 +108,8 @@ def test_nothing_of_a_deleted_conversation_returns(store):
     chat.add_message("user", "My name is Zebulon.")
     chat.delete()
     assert b"Zebulon" not in b"".join(file.read_bytes() for file in store.parent.iterdir())
+    with pytest.raises(cm.ConversationDeletedError):
+        cm.Conversation("c", store=store, create=False)
     reborn = cm.Conversation("c", store=store, user="u")
     with pytest.raises(cm.ConversationDeletedError):
         other.add_message("user", "Late.")

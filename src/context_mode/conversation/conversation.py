@@ -23,7 +23,7 @@ from context_mode.engine.planner import Planner
 from context_mode.engine.prompt import Prompt
 from context_mode.engine.request import Request, accept_documents, accept_tools
 from context_mode.engine.sections import rules_in_force
-from context_mode.errors import InputError, SettingsError
+from context_mode.errors import ConversationDeletedError, InputError, SettingsError
 from context_mode.files import Transcript, read_transcript, write_json
 from context_mode.loading import counter_for
 from context_mode.memory.longterm import Memory, by_hand
@@ -66,6 +66,7 @@ class Conversation:
         summarizer: Summarizer | str | None = None,
         on_turn: Callable[[TurnRecord], object] | None = None,
         settings: Settings | None = None,
+        create: bool = True,
         **others: Any,
     ) -> None:
         named = {"system": system, "budget": budget, "window": window, "model": model, "mode": mode, "tz": tz} | others
@@ -83,13 +84,15 @@ class Conversation:
 
         handle = self.store.find(self.id)
         if handle is None:
+            if not create:
+                raise ConversationDeletedError(f"there is no conversation {self.id!r}; it may have been deleted")
             counter_for(Settings.of(chosen))  # a bad setting must not leave an empty conversation behind
             handle = self.store.open(self.id, None if user is None else _name(user, "user"))
         if user is not None and user != handle.user:
             raise SettingsError(
                 f"the conversation {self.id!r} was not created for the user {user!r}; choose another id"
             )
-        self.user = handle.user
+        self.handle, self.user = handle, handle.user
         self._replica = (Replica if private else Replica.shared)(self.store, handle)
         self._notebook = (
             None if self.user is None else (Notebook if private else Notebook.shared)(self.store, self.user)
@@ -331,7 +334,7 @@ class Conversation:
         words = [keywords] if isinstance(keywords, str) else listed(keywords or [], "keywords")
         until = None if expires is None else seconds(expires, "expires")
         memory = by_hand(_text(text, "a memory"), now, [_text(word, "a keyword") for word in words], until)
-        return self._users_notebook().add(self._replica.handle, memory)
+        return self._users_notebook().add(self.handle, memory)
 
     def forget(self, memory: Memory | str) -> None:
         text = memory.text if isinstance(memory, Memory) else _text(memory, "a memory")

@@ -54,6 +54,8 @@ def accept(given: object, number: int) -> Message:
 
 def clone(message: Message) -> Message:
     """A copy of an accepted message that its receiver may change."""
+    if len(message) == 2 and type(message.get("content")) is str:
+        return message.copy()
     return {key: _copy(value, 0)[0] if type(value) in (dict, list) else value for key, value in message.items()}
 
 

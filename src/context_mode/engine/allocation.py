@@ -133,7 +133,7 @@ class Allocation:
         ledger, position, purse, draft = self.ledger, self.position, self.purse, self.draft
         head = position.head
         if not (head or position.cut) and self._cost(0) > purse.left:
-            head = int(shares.SHARES[position.profile].head * self.room)
+            head = shares.head_tokens(position.profile, self.room)
         if self._cost(position.cut) + head <= purse.left:
             self._keep_from(position.cut)
         else:

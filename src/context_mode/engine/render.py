@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from context_mode.core.labels import CLOSE, OPEN, Labels, inert
@@ -22,6 +23,11 @@ class Origin(NamedTuple):
     sources: tuple[int, ...]  # indices in the history; none for a message that we wrote
     edits: tuple[str, ...] = ()  # context, joined, shrunk, unsigned, quoted, added
     context: str = ""  # the text that we put before a user message
+
+
+@lru_cache(maxsize=1 << 15)
+def _untouched(index: int) -> Origin:
+    return Origin((index,))
 
 
 @dataclass(slots=True)
@@ -67,7 +73,7 @@ class Renderer:
         if self.settings.system or ledger.faults or ledger.waiting or ledger.said(0, end) > tokens:
             return None
         rendering = Rendering(
-            [clone(e.message) for e in entries], [Origin((i,)) for i in range(end)], [e.tokens for e in entries]
+            [clone(e.message) for e in entries], list(map(_untouched, range(end))), [e.tokens for e in entries]
         )
         return rendering if rendering.tokens <= tokens else None
 
@@ -161,7 +167,7 @@ class Renderer:
             else:
                 orphans.append((message, index))
                 continue
-            add(clone(message), tokens, Origin((index,), ("shrunk",) if index in limits else ()))
+            add(clone(message), tokens, Origin((index,), ("shrunk",)) if index in limits else _untouched(index))
         close_step()
         flush()
 

@@ -31,6 +31,7 @@ LEAST_RULE_TOKENS = 200  # their quota is not smaller than this, where the room 
 MOST_MEMORIES = 0.2  # of the room
 EXCHANGE = 0.25  # of the budget: a latest exchange up to this size outranks recall
 LONG_EXCHANGE = 0.8  # of the room: up to this size, it outranks the digest and older turns
+LATEST_STEPS = 0.25  # of the room: in a long tool loop, so much of the steps before the latest stays verbatim
 
 DEEPER = 0.6  # idleness and a shift of intent cut to this part of `compact_to`
 FULL_MODE_KEEPS = 0.8  # of the room: dropping several turns at once keeps the prefix stable

@@ -173,6 +173,8 @@ class Triggers:
         ledger, entry = self.ledger, self.ledger.entries[index]
         if ledger.entries[cut].turn < entry.turn - (entry.role != "assistant"):
             return False
+        if entry.role == "tool" and ledger.anchor(cut) is not None and ledger.entries[cut].turn == entry.turn:
+            return tokens <= shares.LATEST_STEPS * room  # the turn is cut already, so it can't be kept whole
         if entry.role == "user" and cut >= ledger.last_stop(index - 1):
             return tokens <= shares.LONG_EXCHANGE * room
         return tokens <= min(room, shares.EXCHANGE * self.frame.budget)
@@ -181,7 +183,7 @@ class Triggers:
         profile = self.settings.profile or self.ledger.profile(index)
         if self.mode is Mode.FULL and self.ledger.entries[index].role != "tool":
             return 0, 0
-        head = min(int(shares.SHARES[profile].head * room), self._most_head(profile))
+        head = min(shares.head_tokens(profile, room), self._most_head(profile))
         return head, min(int(shares.SHARES[profile].tail * room), self.settings.recall_tokens)
 
     def _most_head(self, profile: Profile) -> int:
