@@ -45,13 +45,15 @@ def listing(word, lines=30):
 def test_the_list_says_what_was_called_how_it_ended_and_what_turned_up():
     trace = 'Traceback (most recent call last):\n  File "shop/cart.py", line 3, in add\nKeyError: 7\nexit code: 1'
     gone = [
-        *step("grep -rn tax .", "Two files match, as the lines below show:\nshop/tax.py:4:def add_tax(net):"),
+        *step(
+            "grep -rn tax .", "Two files match, as the lines below show:\nshop/tax.py:4:def add_tax(net):\nexit code 0"
+        ),
         *step("pytest", trace),
         *step("touch done", ""),
         asks(("d", "deploy", {})),
     ]
     assert write(gone) == (
-        "1. run(command: grep -rn tax .)\n"
+        "1. run(command: grep -rn tax .) → exit 0\n"
         " shop/tax.py:4:def add_tax(net):\n"
         "2. run(command: pytest) → exit 1: KeyError: 7\n"
         ' File "shop/cart.py", line 3, in add\n'
@@ -70,9 +72,12 @@ def test_the_list_says_what_was_called_how_it_ended_and_what_turned_up():
         ("." * 90 + "\n1 failed, 40 passed", " → 1 failed, 40 passed"),
         (json.dumps({"detail": "x " * 50, "error": "card declined"}), " → error: card declined"),
         (json.dumps({"detail": "x " * 50, "error": None}), ""),
-        ("if bad:\n    raise ValueError('no')\n" * 5, ""),
+        (json.dumps({"legs": [{"status": "late"}] * 9, "status": "cancelled"}), " → status: cancelled"),
+        (json.dumps([{"status": "late"}] * 9), " → [… ×9]"),
+        ("if bad:\n    raise ValueError('no')\n" * 5 + "Exit code: 0", " → exit 0"),
+        ("Not run: " + "why " * 30, " → Not run: " + "why " * 12 + "why…"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_how_a_step_ended(output, ending):
     assert write(step("go", output))[0].split("\n")[0] == f"1. run(command: go){ending}"
@@ -91,7 +96,7 @@ def test_ids_in_json_are_quoted_with_their_fields():
 
 def test_what_the_agent_spoke_of_outranks_what_only_passed_by():
     gone = [*step("cat a", listing("early")), *step("cat b", listing("late"), said="So early_17 is the cause.")]
-    assert "early_17" in write(gone, tokens=60)[0]
+    assert "early_17" in write(gone, tokens=70)[0]
 
 
 def test_what_the_user_spoke_of_is_quoted_from_the_result_that_had_it():
@@ -100,7 +105,12 @@ def test_what_the_user_spoke_of_is_quoted_from_the_result_that_had_it():
         {"role": "user", "content": "Keep early_21."},
         *step("b", listing("late")),
     ]
-    assert "total = early_21(cart)" in write(gone, [TASK], tokens=60)[0]
+    assert "total = early_21(cart)" in write(gone, [TASK], tokens=70)[0]
+
+
+def test_a_call_is_not_cut_in_the_middle_of_a_path():
+    command = "sed -n 198,300p shop/billing/invoices/templates/monthly/summary.py"
+    assert f"(command: {command}…)" in write(step(command + " | sort | uniq -c | head -n 20", ""), step(command, ""))[0]
 
 
 def test_what_is_still_in_the_prompt_is_not_repeated():

@@ -5,14 +5,18 @@ from heapq import heapify, heappop, heappush
 from typing import NamedTuple
 
 from context_mode.core.messages import Entry
-from context_mode.memory.steps.needs import HORIZON
+from context_mode.memory.steps.needs import HORIZON, freshness
 from context_mode.memory.steps.reading import Record, Step
 from context_mode.memory.steps.sources import Source, Span
 
 _OPENING = 40  # characters of a call's arguments that say what it was
 _LINE_COST = 6  # the length of what sets a quote or a step apart
+_STEP = 1.0  # knowing of a step is worth as much as a name that the agent spoke of at the time
+_WEIGHED_STEPS = 40
 _SOURCES = 2  # the latest messages with a name that are considered for quoting it
 _LATEST_STEPS = 0.15  # of the room: for the latest steps, whether or not they turned anything up
+
+Candidate = tuple[Step, Source, Span, tuple[str, ...]]  # a stretch, and the names that it gives
 
 
 class Pick(NamedTuple):
@@ -47,14 +51,13 @@ class Chooser:
         finished = self._record.steps[max(end - HORIZON, 0) : end]
         while finished and (not self._picks or self._length + self._heading(finished[-1]) <= _LATEST_STEPS * room):
             self._list(finished.pop())
-        self._quote(most)
+        self._quote([*self._candidates(), *map(self._for_itself, finished[-_WEIGHED_STEPS:])], most)
         while finished and self._length < most:
             self._list(finished.pop())
         return self._picks
 
-    def _quote(self, most: int) -> None:
+    def _quote(self, candidates: list[Candidate], most: int) -> None:
         """Greedily. A line is worth less once another has given its names, so it is judged again at its turn."""
-        candidates = list(self._candidates())
         queue = [(-self._worth(*candidate), i) for i, candidate in enumerate(candidates)]
         heapify(queue)
         while queue and self._length < most:
@@ -68,7 +71,15 @@ class Chooser:
                 if not self._wanted.keys().isdisjoint(names):  # the step's own line may have given them
                     self._add(step, source, span, names, self._cost(source, span))
 
-    def _candidates(self) -> Iterator[tuple[Step, Source, Span, tuple[str, ...]]]:
+    def _for_itself(self, step: Step) -> Candidate:
+        """A step's own line competes with the quotes, its number standing in for a name."""
+        self._wanted[f"#{step.number}"] = _STEP * freshness(self._moment - step.index)
+        return step, self._arguments(step), (0, _OPENING // 2), (f"#{step.number}",)
+
+    def _arguments(self, step: Step) -> Source:
+        return self._record.reading(self._entries[step.index]).arguments[step.position]
+
+    def _candidates(self) -> Iterator[Candidate]:
         offered = dict.fromkeys(self._wanted, 0)
         last = self._record.before(self._moment + 1)
         first = max(self._record.before(self._cut - HORIZON), last - 2 * HORIZON)
@@ -123,9 +134,9 @@ class Chooser:
     def _list(self, step: Step) -> None:
         if cost := self._heading(step):
             self._headings[step.number] = 0
-            arguments = self._record.reading(self._entries[step.index]).arguments[step.position]
+            arguments = self._arguments(step)
             span = arguments.opening(_OPENING)
-            self._add(step, arguments, span, arguments.names_in(span), cost)
+            self._add(step, arguments, span, [f"#{step.number}", *arguments.names_in(span)], cost)
 
     def _add(self, step: Step, source: Source, span: Span, names: Iterable[str], cost: int) -> None:
         self._length += cost

@@ -14,6 +14,11 @@ _MOST_MENTIONS = 2000
 _MOST_PER_MESSAGE = 300
 
 
+def freshness(age: int) -> float:
+    """How much something counts that came this many messages ago."""
+    return _HALF_AGE / (_HALF_AGE + age)
+
+
 def needs(
     record: Record, entries: Sequence[Entry], cut: int, moment: int, shrunk: Mapping[int, str], most: int
 ) -> dict[str, float]:
@@ -22,12 +27,12 @@ def needs(
     left = _MOST_MENTIONS
     shortened = sorted((index for index in shrunk if cut <= index <= moment), reverse=True)
     for index in [*shortened[:HORIZON], *range(cut - 1, max(cut - HORIZON, 0) - 1, -1)]:
-        freshness = _HALF_AGE / (_HALF_AGE + moment - index)
+        fresh = freshness(moment - index)
         # The first messages can't use up the allowance: each of the rest still gets its few heaviest names.
         for name, weight in record.reading(entries[index]).weights[: max(min(left // 4, _MOST_PER_MESSAGE), 2)]:
-            if weight * freshness < _FLOOR:
+            if weight * fresh < _FLOOR:
                 break
-            scores[name] = scores.get(name, 0.0) + weight * freshness
+            scores[name] = scores.get(name, 0.0) + weight * fresh
             left -= 1
     for names in _visible(record, entries, cut, moment, shrunk):
         for name in scores.keys() & names:

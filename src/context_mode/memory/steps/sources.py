@@ -18,6 +18,7 @@ _PROSE = re.compile(r"\d+-[a-z]+|\d{1,4}|(?:[a-zA-Z]\.)+[a-zA-Z]")  # 80-char, 2
 _FIELD = re.compile(r"[A-Za-z_]+\d?:")  # the name of a field, unlike a key such as card_8812, is not itself a finding
 _ESCAPE = re.compile(r"\\[ntr]")
 _FIELD_EDGE = re.compile(r"[,{}\[\]]")
+_WORD_END = re.compile(r"[\s,]|\\n")
 _SPACE = re.compile(r"\s")
 
 
@@ -56,8 +57,11 @@ class Source:
         return [word[0] for word in words if word[0] in self.places and start <= word.start() and word.end() <= end]
 
     def opening(self, length: int) -> Span:
-        end = len(self.text)
-        return 0, end if end <= length + _REACH else self._edge_after(length, end)
+        """About this much of the start. It runs on to the end of a word, which is often a path."""
+        if len(self.text) <= length + _REACH:
+            return 0, len(self.text)
+        edge = _WORD_END.search(self.text[: length + 3 * _REACH + 1] + " ", length, length + 3 * _REACH)
+        return 0, edge.start() if edge else boundary(self.text, length)
 
     def starts_line(self, at: int) -> bool:
         before = self.text[max(at - _SHORT_LINE, 0) : at].rstrip(" \t")

@@ -58,13 +58,12 @@ class Writer:
         asked = self._record.reading(self._entries[step.index])
         arguments = asked.arguments[step.position]
         shown = _one_line(" ".join(_quotes(arguments, quoted[arguments])))
-        ending, found = self._word("unanswered"), []
+        ending, found = self._word("below" if step.index >= self._cut else "unanswered"), []
         if (index := step.result_by(self._moment)) is not None:
             result = self._record.reading(self._entries[index])
-            ending = result.outcome or ("" if result.text.text.strip() else self._word("empty"))
+            if step.index < self._cut:
+                ending = result.outcome or ("" if result.text.text.strip() else self._word("empty"))
             found = [line for line in _quotes(result.text, quoted.get(result.text, [])) if line not in ending]
-        if step.index >= self._cut:
-            ending = self._word("below")
         lines = [f"{step.number}. {_name(step.call.name)}({shown})" + (f" → {_one_line(ending)}" if ending else "")]
         lines += [f" {_one_line(line)}" for line in found]
         if said := _quotes(asked.text, quoted.get(asked.text, [])):
