@@ -32,10 +32,10 @@ class Screen:
         self._err.print(Text(printable(text), style), soft_wrap=not self._err.is_terminal)
 
     def warn(self, text: str) -> None:
-        self.note(_sentence(text), "yellow")
+        self.note(f"! {_sentence(text)}", "yellow")
 
     def fail(self, error: Exception) -> None:
-        self.note(_sentence(str(error)), "red")
+        self.note(f"! {_sentence(str(error))}", "red")
 
     def table(self, rows: Iterable[Sequence[str]], styles: Sequence[str], heads: Sequence[str] = ()) -> None:
         """The last column wraps. `styles` has one for each column."""
@@ -54,6 +54,8 @@ class Screen:
         self._out.print(head.append(f"  {at:%Y-%m-%d %H:%M}" if at else "", "dim"))
         if role == "assistant" and self.styled and not raw:
             self._out.file.writelines(f"{line}\n" for line in lines_of(self._out, text))
+        elif text and self.styled:
+            self.say(text)
         elif text:
             click.echo(printable(text))
         for part in message["content"] if isinstance(message.get("content"), list) else ():

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from itertools import islice
+from typing import Any
 
 import click
 
@@ -36,18 +37,18 @@ def store_at(place: str | None) -> Store:
     return open_store(place or read_config().store)
 
 
-def existing(store: Store, id: str, user: str | None = None) -> Conversation:
-    """Unlike `Conversation(id)`, it never creates one."""
-    if store.find(id) is None:
-        raise InputError(f"there is no conversation {id!r:.80}; `context-mode list` shows those that are stored")
-    return Conversation(id, store=store, user=user)
+def existing(store: Store, id: str, **arguments: Any) -> Conversation:
+    try:
+        return Conversation(id, store=store, create=False, **arguments)
+    except ConversationDeletedError:
+        raise InputError(f"there is no conversation {id!r:.80}; `context-mode list` shows the stored ones") from None
 
 
 def overviews(store: Store, user: str | None) -> Iterator[Overview]:
     """The latest first."""
     for listing in store.conversations(user):
-        with suppress(InputError, ConversationDeletedError):  # deleted meanwhile
-            messages = existing(store, listing.id).messages
+        with suppress(ConversationDeletedError):  # deleted meanwhile
+            messages = Conversation(listing.id, store=store, create=False).messages
             opening = next((text_of(message) for message in messages if message["role"] == "user"), "")
             title = one_line(own_words(opening).strip() or opening, _TITLE)
             updated = datetime.fromtimestamp(round(listing.updated)).astimezone()

@@ -21,7 +21,7 @@ from context_mode.cli.chat.session import Session
 from context_mode.cli.chat.warnings import Warnings
 from context_mode.cli.config import read_config
 from context_mode.cli.screen import Screen
-from context_mode.cli.stored import overviews, store_at
+from context_mode.cli.stored import store_at
 from context_mode.core.messages import MAX_MESSAGE_CHARACTERS
 from context_mode.stores import Store
 
@@ -112,8 +112,8 @@ def _fenced(data: str) -> str:
 
 
 def _latest(store: Store, user: str) -> str:
-    for overview in overviews(store, user):
-        return overview.id
+    if listings := store.conversations(user):
+        return listings[0].id
     raise InputError(f"the user {user!r:.80} has no conversation to continue; leave out -c to start one")
 
 

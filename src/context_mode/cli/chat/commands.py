@@ -49,15 +49,22 @@ def handle(session: Session, line: str) -> None:
     if not found:
         turns.ask(session, line.strip("\n").rstrip())
         return
-    name, argument = _ALIASES.get(found[1].lower(), found[1].lower()), found[2] or ""
-    if name not in COMMANDS:
-        close = difflib.get_close_matches(name, COMMANDS, 1)
-        hint = f"did you mean /{close[0]}?" if close else "/help lists them. To send it, start with a space"
-        raise InputError(f"there is no command /{name:.40}; {hint}")
+    name, argument = _named(found[1].lower()), found[2] or ""
     command = COMMANDS[name]
     if bool(argument) != bool(command.argument) and not command.argument.startswith("["):
         raise InputError(f"usage: /{name} {command.argument}".rstrip())
     command.run(session, argument)
+
+
+def _named(typed: str) -> str:
+    """The start of a name is enough, if no other starts so."""
+    typed = _ALIASES.get(typed, typed)
+    begun = [typed] if typed in COMMANDS else [name for name in COMMANDS if name.startswith(typed)]
+    if len(begun) == 1:
+        return begun[0]
+    close = " or /".join(begun or difflib.get_close_matches(typed, COMMANDS, 1))
+    hint = f"did you mean /{close}?" if close else "/help lists them. To send it, start with a space"
+    raise InputError(f"there is no command /{typed:.40}; {hint}")
 
 
 def recap(session: Session) -> None:
@@ -139,13 +146,14 @@ def _why(session: Session, _: str) -> None:
 
 def _prompt(session: Session, _: str) -> None:
     for message in _latest(session).messages:
+        session.screen.say()
         session.screen.message(message, raw=True)
 
 
 def _search(session: Session, query: str) -> None:
     quotes = session.chat.search(query)
     rows = [
-        (f"#{quote.index + 1}", f"{quote.at:%Y-%m-%d}" if quote.at else "", quote.speaker, one_line(quote.text, 300))
+        (f"#{quote.index + 1}", f"{quote.at:%Y-%m-%d}" if quote.at else "", quote.speaker, one_line(quote.text, 240))
         for quote in quotes
     ]
     _rows(session, rows, ("dim", "dim", "cyan", ""), "Nothing in this conversation matches.")

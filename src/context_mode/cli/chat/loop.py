@@ -48,6 +48,8 @@ def _greet(session: Session) -> None:
         screen.fail(failure)
     elif not session.sized:
         screen.warn("the server has not told the model's window yet; /window gives it")
+    elif session.offered and session.offered > (session.settings.window or 0):
+        screen.note(f"The server has a larger window than is used here: /window {session.offered} takes all of it.")
 
 
 def _act(session: Session, line: str) -> None:
@@ -67,9 +69,9 @@ def _act(session: Session, line: str) -> None:
         return
     for text, kind in _kept(session).items():
         if text not in known:
-            session.screen.note(f"{kind}: {one_line(text, 100)}")
+            session.screen.note(f"· {kind}: {one_line(text, 100)}")
     if sent and session.sent.compactions > sent.compactions and session.settings.mode == "auto":
-        session.screen.note("Older turns were compacted. They are still in the log; /why shows what was kept.")
+        session.screen.note("· Older turns were compacted. They are still in the log; /why shows what was kept.")
 
 
 def _kept(session: Session) -> dict[str, str]:

@@ -35,12 +35,16 @@ class Session:
         self.model: str | None = None
         self.sent: Prompt | None = None  # the latest prompt that went to the model
         self.connected = False
+        self.offered: int | None = None  # the window that the server reports
         self._start(settings)
 
     @property
     def chat(self) -> Conversation:
         if self._chat is None:
-            self._chat, self._created = self._opened(self.id, user=self.user, **self._chosen), True
+            self._chat = Conversation(
+                self.id, store=self.store, user=self.user, summarizer=self._summarizer, **self._chosen
+            )
+            self._created = True
         return self._chat
 
     @property
@@ -81,15 +85,19 @@ class Session:
         return kept
 
     def resume(self, id: str, flags: dict[str, Any], user: str | None = None) -> None:
-        """It keeps its stored settings, but for the flags. If it names no model, the present one goes on."""
-        stored = existing(self.store, id, user)
+        """It keeps its stored settings, but for the flags. One that names no model takes over the present one."""
+        chat = existing(self.store, id, user=user, summarizer=self._summarizer)
         if id == self.id:
             return
         self.close()
-        self._chat, self._created, self.sent, self.connected = self._opened(id), False, None, False
-        self.id, self.user, self.model = id, stored.user, stored.settings.model or self.model
-        self.configure(**overrides(flags, stored.settings.model))
-        self._chat.thaw()
+        size = {name: self._chosen.get(name) for name in ("budget", "window")}
+        self._chat, self._created, self.sent, self.connected = chat, False, None, False
+        self.id, self.user, self.model = id, chat.user, chat.settings.model or self.model
+        changes = overrides(flags, chat.settings.model)
+        if not self.sized and changes.get("model", self.model) == self.model:
+            changes = size | changes
+        self.configure(**changes)
+        chat.thaw()
 
     def connect(self) -> None:
         """Settle the model and its window. After a failure it is done again: the server may have been restarted."""
@@ -98,8 +106,9 @@ class Session:
         self.server.require()
         model = self.model or self.server.only_model()
         self.configure(model=model)
-        if window := self.server.window(model):
-            self.limit_to(window)
+        self.offered = self.server.window(model)
+        if self.offered:
+            self.limit_to(self.offered)
         self.connected = True
 
     def limit_to(self, window: int) -> None:
@@ -129,6 +138,3 @@ class Session:
         self.id, self._chat, self._chosen, self.sent = new_id(), None, {}, None
         self.user = self._own_user
         self.configure(**settings)
-
-    def _opened(self, id: str, **arguments: Any) -> Conversation:
-        return Conversation(id, store=self.store, summarizer=self._summarizer, **arguments)

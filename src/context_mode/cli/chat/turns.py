@@ -5,7 +5,6 @@ from contextlib import closing
 from context_mode import BudgetError, Conversation, InputError, MemoryStore, ModelError, Prompt, Usage
 from context_mode.cli.chat.session import Session
 from context_mode.client import Overflow, Reply
-from context_mode.core.messages import Message
 
 STOPPED = "[The user stopped this reply before its end.]"
 
@@ -117,9 +116,9 @@ def _smaller(session: Session, again: bool, refused: Prompt, overflow: Overflow)
 
 def _without_reply(chat: Conversation) -> Conversation:
     """A copy in memory, as it was before the last reply."""
-    store, handle = MemoryStore(), chat.store.open(chat.id, chat.user)
+    store = MemoryStore()
     notes = chat.store.notes(chat.user)[1] if chat.user else None
-    store.append(store.open(chat.id, chat.user), 0, chat.store.read(handle, 0), notes or ())
+    store.append(store.open(chat.id, chat.user), 0, chat.store.read(chat.handle, 0), notes or ())
     copy = Conversation(chat.id, store=store)
     _drop_reply(copy)
     return copy
@@ -128,7 +127,7 @@ def _without_reply(chat: Conversation) -> Conversation:
 def _drop_reply(chat: Conversation) -> None:
     """A rewind takes the whole turn, so its user message is put back: with its time, and without unpinned rules."""
     times, pins = chat.times, chat.pins
-    turn: list[Message] = chat.rewind()
+    turn = chat.rewind()
     chat.add_message(turn[0], at=times[-len(turn)])
     for pin in chat.pins:
         if pin not in pins:
