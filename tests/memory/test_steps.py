@@ -75,9 +75,11 @@ def test_the_list_says_what_was_called_how_it_ended_and_what_turned_up():
         (json.dumps({"legs": [{"status": "late"}] * 9, "status": "cancelled"}), " → status: cancelled"),
         (json.dumps([{"status": "late"}] * 9), " → [… ×9]"),
         ("if bad:\n    raise ValueError('no')\n" * 5 + "Exit code: 0", " → exit 0"),
+        ("row read\n" * 200 + "03:10 ERROR no tax rate\n" + "row read\n" * 200, " → ERROR no tax rate"),
+        ("level = logging.ERROR or 0\n" * 99 + "end", " → [… 100 lines]"),
         ("Not run: " + "why " * 30, " → Not run: " + "why " * 12 + "why…"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_how_a_step_ended(output, ending):
     assert write(step("go", output))[0].split("\n")[0] == f"1. run(command: go){ending}"
