@@ -3,6 +3,7 @@ import re
 import threading
 
 import pytest
+from rich.cells import cell_len
 from rich.console import Console
 
 from context_mode.cli.markdown import Stream, lines_of
@@ -68,3 +69,10 @@ def test_a_streamed_reply_ends_as_if_it_were_printed_whole(monkeypatch):
 )
 def test_no_text_vanishes_and_none_is_obeyed(source, shown):
     assert "\n".join(lines_of(console(), source)) == shown
+
+
+def test_chinese_fills_its_lines():
+    text = "用 Python " + "写一个很长的句子，" * 8
+    lines = lines_of(console(), text)
+    assert "".join(lines) == text
+    assert all(35 <= cell_len(line) < 40 and line[0] != "，" for line in lines[:-1])

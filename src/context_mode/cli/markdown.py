@@ -1,24 +1,29 @@
 """Markdown for a terminal: whole, or while it streams in."""
 
+import re
 import threading
 import time
-from collections.abc import Iterator
 from itertools import cycle
 from typing import ClassVar
 
 from markdown_it import MarkdownIt
 from rich import markdown
 from rich.console import Console, ConsoleOptions, RenderResult
-from rich.segment import Segment, Segments
+from rich.segment import Segment, SegmentLines
 from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
 from context_mode.cli.options import one_line, printable
+from context_mode.memory.text import HAN
 
 _FRAME = 0.06  # seconds
 _LONGEST_BLOCK = 30_000  # characters; a longer one is shown as plain text, since styling it would stall the screen
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+# Rich wraps only at white space, which Chinese lacks. This character counts as white space, and has no width.
+_MAY_WRAP = "\x1f"
+_BEFORE_HAN = re.compile(f"(?<![（“‘「《(\\s])(?=[{HAN}])")
 
 # With these rules on, `List<T>`, an image's address and `[1]: source` would vanish from the screen.
 _parser = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"]).disable(["image", "reference"])
@@ -64,7 +69,9 @@ class _Markdown(markdown.Markdown):
         for token in self.parsed:
             for child in token.children or ():
                 child.content = printable(child.content)  # an entity may have spelt a control character
-                if child.type == "softbreak":  # in a chat, a new line is meant as one
+                if child.type == "text":
+                    child.content = _BEFORE_HAN.sub(_MAY_WRAP, child.content)
+                elif child.type == "softbreak":  # in a chat, a new line is meant as one
                     child.type = "hardbreak"
 
 
@@ -132,7 +139,7 @@ class Stream:
     def _waiting(self) -> list[str]:
         room = max(1, self._console.width - 16) // 2  # a character may be two cells wide
         label = f" thinking: {one_line(self._thought)[-room:]}" if self._thought else ""
-        return list(_styled(self._console, Text(next(self._spinner) + label, "dim")))[:1]
+        return _styled(self._console, Text(next(self._spinner) + label, "dim"))[:1]
 
     def _paint(self, finished: list[str], under_way: list[str]) -> None:
         under_way = under_way[-max(1, self._console.height - 2) :]
@@ -156,22 +163,24 @@ def _blocks(source: str) -> list[str]:
 
 
 def _block_lines(console: Console, source: str) -> list[str]:
-    lines = list(_styled(console, _Markdown(source) if len(source) <= _LONGEST_BLOCK else Text(source)))
+    lines = _styled(console, _Markdown(source) if len(source) <= _LONGEST_BLOCK else Text(source))
     filled = [row for row, line in enumerate(lines) if line]
     if not filled and source.strip():  # "42." alone is an empty list item
-        return list(_styled(console, Text(source.strip())))
+        return _styled(console, Text(source.strip()))
     return lines[filled[0] : filled[-1] + 1] if filled else []
 
 
-def _styled(console: Console, content: Text | _Markdown) -> Iterator[str]:
+def _styled(console: Console, content: Text | _Markdown) -> list[str]:
     """The last column stays free: terminals disagree on where the cursor is once it is filled."""
-    for line in console.render_lines(content, console.options.update_width(max(2, console.width - 1)), pad=False):
-        filled = Segment.get_line_length(line) - _trailing_spaces(line)
-        with console.capture() as captured:
-            console.print(Segments(Segment.adjust_line_length(line, filled) if filled else []), end="")
-        yield captured.get()
+    lines = console.render_lines(content, console.options.update_width(max(2, console.width - 1)), pad=False)
+    with console.capture() as captured:
+        console.print(SegmentLines(map(_trimmed, lines), new_lines=True), end="")
+    return captured.get().split("\n")[:-1]
 
 
-def _trailing_spaces(line: list[Segment]) -> int:
-    text = "".join(segment.text for segment in line)
-    return len(text) - len(text.rstrip(" "))
+def _trimmed(line: list[Segment]) -> list[Segment]:
+    """Without our wrapping marks, and without the padding that would be copied along."""
+    line = [Segment(segment.text.replace(_MAY_WRAP, ""), segment.style) for segment in line]
+    while line and not line[-1].text.strip(" "):
+        line.pop()
+    return [*line[:-1], Segment(line[-1].text.rstrip(" "), line[-1].style)] if line else []
