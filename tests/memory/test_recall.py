@@ -105,7 +105,7 @@ def test_days_are_read(text, first, last):
     assert days_named(text, day("2025-03-12")) == (day(first), day(last))
 
 
-@pytest.mark.parametrize("text", ["may i march on", "31 february", "0000-00-00", "many days ago", "99月"])
+@pytest.mark.parametrize("text", ["may i march on", "31 february", "0000-00-00", "many days ago", "99月", "几月几号"])
 def test_other_words_name_no_day(text):
     assert days_named(text, 20_000) is None
 

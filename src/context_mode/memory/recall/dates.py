@@ -59,7 +59,7 @@ _DATES = [
         rf"\b{_DAY} (?:of )?{_MONTH}{_YEAR}",
         rf"\b{_MONTH}\.? {_DAY}{_YEAR}",
         rf"\b(?:in|of|during|since|last|early|late|mid|(?=[a-z]+,? \d{{4}}))[ -]?{_MONTH}{_YEAR}",
-        rf"(?:(?P<year>\d{{4}})年)?(?P<month>{_HAN_NUMBER})月(?:(?P<day>{_HAN_NUMBER})[日号])?",
+        rf"(?:(?P<year>\d{{4}})年)?(?P<month>(?!几)(?:{_HAN_NUMBER}))月(?:(?P<day>(?!几)(?:{_HAN_NUMBER}))[日号])?",
     )
 ]
 _AGO = re.compile(

@@ -70,7 +70,8 @@ class Candidates:
         context *= unit
         rough = context[self._passages[c.MESSAGE]]
         rough += self._exact
-        rough += 0.7 * np.minimum(self._related, 0.5 * unit)
+        related = self._related * 0.7
+        rough += np.minimum(related, 0.35 * unit, out=related)
         if best:
             rough[[*(self._exact == best).nonzero()[0][-3:], *self.identified]] += 100
         if boost is not None:
@@ -98,18 +99,20 @@ class Candidates:
     def _priors(self) -> NDArray[np.floating]:
         """For each message, in the same units."""
         query, messages = self.query, self._messages
-        priors: NDArray[np.floating]
+        column = c.PLAIN_PRIOR
+        if "advice" in query.cues and not query.speakers:
+            column = c.ADVICE_PRIOR
+        elif "me" in query.cues and query.cues.isdisjoint(("you", "back")) and not query.speakers:
+            column = c.SELF_PRIOR
+        priors = np.arange(query.upto, dtype=np.float64)
+        priors *= 1e-7  # later ones win a tie
+        priors += messages[column]
+        priors *= 0.01
         if query.speakers:
-            priors = messages[c.PLAIN_PRIOR] / 100 + 0.7 * (messages[c.SPEAKER] == query.speakers[0])
-        elif "advice" in query.cues:
-            priors = messages[c.ADVICE_PRIOR] / 100
-        else:
-            about_self = "me" in query.cues and query.cues.isdisjoint(("you", "back"))
-            priors = messages[c.SELF_PRIOR if about_self else c.PLAIN_PRIOR] / 100
+            priors += 0.7 * (messages[c.SPEAKER] == query.speakers[0])
         if query.days:
             on_day, after_day = self._dated(messages[c.DAYS])
             priors += 0.9 * on_day + 0.35 * after_day
-        priors += np.arange(0, 1e-9 * (query.upto - 0.5), 1e-9)  # later ones win a tie
         return priors
 
     def _dated(self, days: NDArray[np.int64]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
