@@ -93,7 +93,7 @@ def public(folder: Path) -> list[Example]:
         with lzma.open(folder / f"{name}.jsonl.xz", "rt", encoding="utf-8") as rows:
             for row in map(json.loads, rows):
                 texts |= {message["content"] for message in row["messages"] if message["role"] == "user"}
-    return [example(text, "talk", language_of(text) or "en", 0.3) for text in sorted(texts) if OPEN not in text]
+    return [example(text, "talk", language_of(text) or "en", 0.15) for text in sorted(texts) if OPEN not in text]
 
 
 def variants(examples: list[Example], talk: list[Example]) -> Iterator[Example]:

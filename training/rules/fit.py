@@ -22,7 +22,7 @@ from context_mode.memory.rules.words import DATA
 
 MOST_SENTENCES = 40  # of one public message, so that a long paste does not outweigh the rest
 _SUSPECT = {"M:order", "M:ban", "C:allergy", "C:lasting"}
-BINDING = set("lasting always never whenever every must should forbid cannot only limit allergy keep use".split())
+BINDING = set(["lasting", "always", "never", "whenever", "every", "must", "should", "forbid", "cannot", "only", "limit", "allergy", "keep", "use"])
 SMALLEST_WEIGHT = 0.03
 GATE_MARGIN = 1.5  # added to the gate's score: it should dismiss only what is plainly ordinary
 # By kind of feature. A larger scale makes a weight cheaper to the penalty: cues carry over better than tokens do.
@@ -49,7 +49,12 @@ def rows_of(examples: list[Example]) -> list[Row]:
         for number, sentence in enumerate(said[:MOST_SENTENCES]):
             inside = own != one.text or (sentence.start < end and start < sentence.end)
             labels = labels_of(one.kind if inside else "none", sentence.cues)
-            if labels[0] and sentence.end - sentence.start < end - start - 2 and not sentence.is_item and not sentence.cues & BINDING:
+            if (
+                labels[0]
+                and sentence.end - sentence.start < end - start - 2
+                and not sentence.is_item
+                and not sentence.cues & BINDING
+            ):
                 labels = None, labels[1]  # it may only lead up to the rule
             rows.append(Row(one, quick_features(sentence.text), features(said, number), *labels))
     return rows

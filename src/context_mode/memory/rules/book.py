@@ -122,13 +122,14 @@ class RuleBook:
             links = self._links(statement, entry.turn)
             if not links and verdict.is_change and not subject.keys and "lift" in sentence.cues:
                 links = dict.fromkeys(self._pointed_at(sentence, entry), Link(Effect.CANCELS, 1))
-            if any(found.effect is Effect.REPLACES for found in links.values()):
+            if any(found.effect is not Effect.CANCELS for found in links.values()):
                 surest = max(part.confidence for _, part in links)
                 settled[number] = Verdict(max(verdict.rule, surest, 0.5), 0)
             elif links:
                 settled[number] = Verdict(0, 1)
-            for held in dict.fromkeys(held for held, _ in links):
-                self._retire(held, [part for owner, part in links if owner is held], entry.index, statement)
+            gone = [target for target, found in links.items() if found.effect is not Effect.AMENDS]
+            for held in dict.fromkeys(held for held, _ in gone):
+                self._retire(held, [part for owner, part in gone if owner is held], entry.index, statement)
         return settled
 
     def _links(self, statement: Statement, turn: int) -> dict[_Target, Link]:

@@ -12,7 +12,7 @@ RECENT_TURNS = 8  # for so long, a rule can be changed in few words: "make that 
 _RELEASES = frozenset(("lift", "allow"))
 _FIRM_MARKS = frozenset(("swap", "rethink", "anymore", "rather"))
 _MARKS = _RELEASES | _FIRM_MARKS | {"now"}
-_NOT_MEANT = frozenset(("wh", "maybe", "other", "report", "textwork", "make", "seek"))
+_NOT_MEANT = frozenset(("past", "wh", "maybe", "other", "report", "textwork", "make", "seek"))
 _FOR_GOOD = frozenset(("lasting", "rule", "earlier", "anymore", "every", "whenever", "always"))
 _QUANTITIES = frozenset(("money", "length", "indent", "clock"))
 _UNITS = frozenset(("length~", "money~", "clock~"))  # "words" and "$" are in many unrelated sentences
@@ -21,6 +21,7 @@ _UNITS = frozenset(("length~", "money~", "clock~"))  # "words" and "$" are in ma
 class Effect(Enum):
     CANCELS = auto()
     REPLACES = auto()
+    AMENDS = auto()  # it frees one of several things that the rule forbids, so both stay, in order
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +52,11 @@ class Statement:
 def may_change(sentence: Sentence, verdict: Verdict, said: list[Sentence]) -> bool:
     """Not if it asks, makes an exception, or says that a rule still holds."""
     cues = sentence.cues
-    if not (verdict.is_rule or verdict.is_doubtful or verdict.hints_at_change) or "once" in cues or ("still" in cues and "swap" not in cues):
+    if (
+        not (verdict.is_rule or verdict.is_doubtful or verdict.hints_at_change)
+        or "once" in cues
+        or ("still" in cues and "swap" not in cues)
+    ):
         return False
     if sentence.tokens[-1] in ("?", "吗") and not (verdict.is_rule or verdict.is_change):
         return False
@@ -62,6 +67,13 @@ def may_change(sentence: Sentence, verdict: Verdict, said: list[Sentence]) -> bo
 
 def link(new: Statement, old: Subject, recent: bool) -> Link | None:
     """What the statement does to the rule, if anything."""
+    found = _link(new, old, recent)
+    if found and old.lists_things and old.refused & new.subject.keys and old.refused - new.subject.keys:
+        return Link(Effect.AMENDS, found.strength)
+    return found
+
+
+def _link(new: Statement, old: Subject, recent: bool) -> Link | None:
     marked = new.says_it_changes(recent)
     sets_rule = new.verdict.is_rule or (new.verdict.is_doubtful and "lasting" in new.cues)
     if not marked and (not sets_rule or old.cues & {"allergy", "health"}):
@@ -83,7 +95,7 @@ def _corrected(new: Statement, old: Subject) -> Link | None:
     if "allergy" in new.cues and "rethink" in new.cues and new.cues & {"not", "rather"} and new.subject.keys - old.keys:
         return Link(Effect.REPLACES, 1)
     about_it = new.cues & {"cured", "rule", "earlier"} or ("allergy" in new.cues and new.cues & {"lift", "anymore"})
-    return Link(Effect.CANCELS, 1) if about_it or {"eat", "now"} <= new.cues and "cannot" not in new.cues else None
+    return Link(Effect.CANCELS, 1) if about_it or ({"eat", "now"} <= new.cues and "cannot" not in new.cues) else None
 
 
 def _gives_other_value(new: Statement, old: Subject, marked: bool, recent: bool) -> bool:
@@ -170,7 +182,9 @@ def _named(new: Statement, old: Subject, recent: bool) -> Link | None:
 def _effect(new: Statement, old: Subject) -> Effect:
     """A change is a rule itself if it asks for something, and does more than let go."""
     if new.verdict.is_rule and not (new.cues & _RELEASES and new.subject.keys <= old.keys):
-        only_stops = new.verdict.is_change and (not new.subject.wanted or new.subject.keys <= old.keys and "lift" in new.cues)
+        only_stops = new.verdict.is_change and (
+            not new.subject.wanted or (new.subject.keys <= old.keys and "lift" in new.cues)
+        )
         return Effect.CANCELS if only_stops else Effect.REPLACES
     if "swap" in new.cues and "lift" not in new.cues and new.subject.wanted - old.keys:
         return Effect.REPLACES

@@ -13,16 +13,16 @@ _HAN_RUN = re.compile(f"[{HAN}]+")
 _PUNCTUATION = str.maketrans('.,;:!?"()*-\t', " " * 12)
 _CODE_MARKS = frozenset("={}[]<>|\\#")
 # Cues that change the sense of the sentences around them, as "Write a poem" does that of "No rhymes".
-_FRAMES = frozenset("make seek textwork fiction error source report once rule lasting remember".split())
-_DURABLE = frozenset("lasting whenever always never allergy remember".split())
-_WEAK = frozenset("stop plain and thanks aux".split())
+_FRAMES = frozenset(["make", "seek", "textwork", "fiction", "error", "source", "report", "once", "rule", "lasting", "remember"])
+_DURABLE = frozenset(["lasting", "whenever", "always", "never", "allergy", "remember"])
+_WEAK = frozenset(["stop", "plain", "and", "thanks", "aux"])
 # What is learnt of one cue counts for its family.
 _FAMILIES = {
-    "GENERAL": frozenset("lasting always never whenever every output".split()),
-    "BINDING": frozenset("must should forbid cannot never only limit".split()),
-    "PARTICULAR": frozenset("once today this make seek task".split()),
-    "HEARSAY": frozenset("report other source fiction error textwork".split()),
-    "BODY": frozenset("allergy health diet eat".split()),
+    "GENERAL": frozenset(["lasting", "always", "never", "whenever", "every", "output"]),
+    "BINDING": frozenset(["must", "should", "forbid", "cannot", "never", "only", "limit"]),
+    "PARTICULAR": frozenset(["once", "today", "this", "make", "seek", "task"]),
+    "HEARSAY": frozenset(["report", "other", "source", "fiction", "error", "textwork"]),
+    "BODY": frozenset(["allergy", "health", "diet", "eat"]),
 }
 _NEIGHBOURS = 2
 

@@ -11,7 +11,7 @@ CLAUSE_ENDS = frozenset(",;:.!?。—(")
 
 _JOINS = frozenset(("and", "so", "aside"))
 _PRELUDES = _JOINS | {"please", "thanks", "lasting", "once", "rethink", "now", "remember", "stop", "lets", "today"}
-_VERBS = frozenset("use verb speak keep suggest consult touch callme role task make seek textwork lift".split())
+_VERBS = frozenset(["use", "verb", "speak", "keep", "suggest", "consult", "touch", "callme", "role", "task", "make", "seek", "textwork", "lift"])
 # By the first cue of a clause, in order of precedence.
 _MOODS = {
     "idiom": "idiom",
@@ -39,11 +39,8 @@ _MOODS = {
     "that": "that",
     "the": "the",
 }
-_FORCES = (
-    "report past maybe allergy diet never forbid cannot must should limit always only dislike prefer budget setup "
-    "health goes allow not every"
-).split()
-_BINDING = frozenset("must should never forbid cannot always only".split())
+_FORCES = ["report", "past", "maybe", "allergy", "diet", "never", "forbid", "cannot", "must", "should", "limit", "always", "only", "dislike", "prefer", "budget", "setup", "health", "goes", "allow", "not", "every"]
+_BINDING = frozenset(["must", "should", "never", "forbid", "cannot", "always", "only"])
 
 
 class Clause(NamedTuple):
@@ -60,8 +57,12 @@ def clauses(phrases: list[Phrase]) -> list[Clause]:
             start = end + 1
     found.append(_clause(phrases[start:]))
     parsed = [clause for clause in found if clause]
-    if any(phrase.text in ("吗", "么", "呢") or "wh" in phrase.tags and not phrase.text.isascii() for phrase in phrases):
-        parsed[-1:] = [clause._replace(mood="ask") for clause in parsed[-1:]]  # Chinese asks without changing the order of words
+    if any(
+        phrase.text in ("吗", "么", "呢") or ("wh" in phrase.tags and not phrase.text.isascii()) for phrase in phrases
+    ):
+        parsed[-1:] = [
+            clause._replace(mood="ask") for clause in parsed[-1:]
+        ]  # Chinese asks without changing the order of words
     return parsed
 
 
@@ -84,7 +85,9 @@ def _clause(phrases: list[Phrase]) -> Clause | None:
                 mood = "ask"
             if mood == "order" and {"aux", "must", "should", "past"}.intersection(following):
                 mood = "thing"  # as in "Tests should…"
-            return Clause(mood, "always" if always else _force(phrases[place + (mood in ("ban", "no", "must")) :]), phrase.text)
+            return Clause(
+                mood, "always" if always else _force(phrases[place + (mood in ("ban", "no", "must")) :]), phrase.text
+            )
     return None
 
 

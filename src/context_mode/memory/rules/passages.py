@@ -12,7 +12,10 @@ from context_mode.memory.rules.words import tokens_of
 _LONGEST_CONTEXT = 160
 _LONGEST_RULE = 400  # a long list becomes several rules, so that a quota can keep some of it
 _SAFETY_CONFIDENCE = 0.999
-_CLAUSE = re.compile(r"[,;，；](?!\d)\s*+(?:(?:and|but|also)\s|而且|并且|另外|还有)?|\s(?:and|but)\s")
+# An English comma may only part two adjectives, so it counts when an order follows.
+_CLAUSE = re.compile(
+    r"[;，；] ?(?:而且|并且|另外|还有)?|,? (?:and|but|also) |, (?=no |never |don.?t |always |use |keep |avoid )|,(?=[^ -~])"
+)
 _REASON = frozenset(("so", "rather"))
 
 
@@ -94,7 +97,9 @@ def clauses_left(part: Part, change: Subject) -> list[Part]:
     breaks = list(_CLAUSE.finditer(part.text))
     if not breaks or part.subject.cues & _REASON:
         return []
-    bounds = zip([0, *(found.end() for found in breaks)], [*(found.start() for found in breaks), len(part.text)], strict=True)
+    bounds = zip(
+        [0, *(found.end() for found in breaks)], [*(found.start() for found in breaks), len(part.text)], strict=True
+    )
     clauses = [Part(part.text[start:end], part.start + start, _alone(part.text[start:end])) for start, end in bounds]
     changed = [clause for clause in clauses if _overlap(clause.subject, change)]
     return [

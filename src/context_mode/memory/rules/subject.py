@@ -2,16 +2,21 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
+from context_mode.memory.rules.grammar import CLAUSE_ENDS
 from context_mode.memory.rules.words import Phrase, tokens_of, word_list
 from context_mode.memory.terms import terms
 
-_NEGATIONS = frozenset("not forbid cannot never rather dislike allergy".split())
+_NEGATIONS = frozenset(["not", "forbid", "cannot", "never", "rather", "dislike", "allergy"])
 # The words of these cues say what a rule is about. Those of the others only say that it is a rule.
-_TELLING = frozenset("plain health diet textwork fiction error setup source kin other touch consult verb style language budget value".split())
-_CLAUSE_ENDS = frozenset([*",;:.!?。—(", "but", "so"])
+_TELLING = frozenset(
+    ["plain", "health", "diet", "textwork", "fiction", "error", "setup", "source", "kin", "other", "touch", "consult", "verb", "style", "language", "budget", "value"]
+)
+_CLAUSE_ENDS = CLAUSE_ENDS | {"but", "so"}
+_LINKS = frozenset(("and", "or", "nor", "、", "和", "跟", "与", "或", "或 者"))
 _NUMERALS = frozenset("二两三四五六七八九十百千半")
-_NUMBER_WORDS = frozenset("two three four five six seven eight nine ten fifteen twenty thirty fifty hundred".split())
+_NUMBER_WORDS = frozenset(["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "fifteen", "twenty", "thirty", "fifty", "hundred"])
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3})")
 _VERSIONED = re.compile(r"([a-z]{2,})(\d[\d.]*)")
 _PATH = re.compile(r"[a-z0-9][_./][a-z]")
@@ -27,6 +32,7 @@ class Subject:
     scopes: set[str] = field(default_factory=set)
     numbers: set[str] = field(default_factory=set)
     paths: set[str] = field(default_factory=set)
+    lists_things: bool = False  # as "peanuts and shrimp" does
 
     @property
     def wanted(self) -> set[str]:
@@ -48,6 +54,12 @@ def subject_of(text: str) -> Subject:
     tagged = [phrase for phrase in word_list("subjects").phrases(tokens) if phrase.tags]
     if "only" in subject.cues and ("one" in tokens or "一" in tokens):  # elsewhere it is seldom a quantity
         subject.numbers.add("1")
+    subject.lists_things = any(
+        link.text in _LINKS
+        and not {"verb", "touch", "consult"}.intersection(item.tags)
+        and _TELLING.issuperset(item.tags)
+        for link, item in pairwise(cues)
+    )
     start = 0
     for end, phrase in enumerate(cues, 1):
         if phrase.text in _CLAUSE_ENDS or end == len(cues):
