@@ -79,7 +79,7 @@ class ModelSummarizer:
             reply = self._ask(messages, _reduced(read, error.overflow.limit, error.overflow.sent))
         if reply.finish_reason == "length":
             raise SummaryError("the model's summary was cut off at its output limit")
-        return verify(reply.text, messages)
+        return verify(reply.text, messages, structured=True)
 
     def close(self) -> None:
         self._client.close()

@@ -69,9 +69,10 @@ def test_a_server_that_refuses_the_options_is_asked_plainly_from_then_on():
         (Answer("They went over the", finish_reason="length"), SummaryError),
         ("The order number is A-2042.", SummaryError),
         (GOOD.replace("lamps.", "9000 lamps."), SummaryError),
-        ("Lamps. " * 10_000, SummaryError),
+        (GOOD.replace("lamps.", "lamps. " * 10_000)[:-1], SummaryError),
+        ("OK.", SummaryError),
     ],
-    ids=["fails", "hangs", "drops", "empty", "half", "cut off", "invented", "invented in JSON", "longer"],
+    ids=["fails", "hangs", "drops", "empty", "half", "cut off", "invented", "invented in JSON", "endless", "prose"],
 )
 def test_a_bad_answer_is_an_error_and_never_a_summary(answer, error):
     with Upstream(answer) as upstream, pytest.raises(error):

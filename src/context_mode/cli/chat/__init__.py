@@ -87,7 +87,7 @@ def _once(session: Session, prompt: str, piped: str) -> None:
         raise click.UsageError("There is nothing to send: give a prompt, pipe some text, or run it in a terminal.")
     try:
         if piped:  # never a command
-            turns.ask(session, f"{_fenced(piped)}\n\n{prompt}" if prompt.strip() else piped)
+            turns.ask(session, f"{_fenced(piped)}\n\n{prompt}".rstrip())
         else:
             with suppress(Quit):
                 handle(session, prompt)

@@ -32,7 +32,7 @@ _CLAUSE = re.compile(r".+?(?:[，；]|[,;] |\Z)")
 _HEADINGS = {"en": ("Conclusion: ", "Outdated: "), "zh": ("结论：", "已过时：")}
 
 
-def verify(answer: object, messages: Sequence[Message]) -> str:
+def verify(answer: object, messages: Sequence[Message], *, structured: bool = False) -> str:
     """The text to keep from any summariser's answer. Raises SummaryError when the answer can't be trusted."""
     if not isinstance(answer, str):
         raise SummaryError(f"the summariser returned {type(answer).__name__}, not a string")
@@ -42,6 +42,8 @@ def verify(answer: object, messages: Sequence[Message]) -> str:
     content = _json_in(summary)
     if isinstance(content, dict) and any(name in content for name in _FIELDS):
         summary = _lines(content, _Transcript(messages, texts), figures)
+    elif structured:
+        raise SummaryError("the model did not answer with the JSON object that it was asked for")
     elif content is not None:
         summary = json.dumps(content, ensure_ascii=False)
     if not any(character.isalnum() for character in summary):
