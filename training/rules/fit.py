@@ -21,10 +21,12 @@ from context_mode.memory.rules.reading import read, readable
 from context_mode.memory.rules.words import DATA
 
 MOST_SENTENCES = 40  # of one public message, so that a long paste does not outweigh the rest
-_SUSPECT = {"M:order", "M:ban", "C:allergy", "C:lasting"}
-BINDING = set(["lasting", "always", "never", "whenever", "every", "must", "should", "forbid", "cannot", "only", "limit", "allergy", "keep", "use"])
+SUSPECT = {"M:order", "M:ban", "C:allergy", "C:lasting"}  # features of a public sentence that may be a rule
+# Cues of which a rule, among other sentences, is expected to have one.
+BINDING = {"lasting", "always", "never", "whenever", "every", "allergy", "keep", "use"}
+BINDING |= {"must", "should", "forbid", "cannot", "only", "limit"}
 SMALLEST_WEIGHT = 0.03
-GATE_MARGIN = 1.5  # added to the gate's score: it should dismiss only what is plainly ordinary
+GATE_MARGIN = 1.0  # added to the gate's score: it should dismiss only what is plainly ordinary
 # By kind of feature. A larger scale makes a weight cheaper to the penalty: cues carry over better than tokens do.
 SCALES = {"C": 1.5, "M": 1.8, "X": 1.3, "S": 0.8, "CC": 0.6, "MC": 0.9, "MM": 0.9}
 
@@ -49,12 +51,8 @@ def rows_of(examples: list[Example]) -> list[Row]:
         for number, sentence in enumerate(said[:MOST_SENTENCES]):
             inside = own != one.text or (sentence.start < end and start < sentence.end)
             labels = labels_of(one.kind if inside else "none", sentence.cues)
-            if (
-                labels[0]
-                and sentence.end - sentence.start < end - start - 2
-                and not sentence.is_item
-                and not sentence.cues & BINDING
-            ):
+            one_of_several = len(sentence.text) < end - start - 2 and not sentence.is_item
+            if labels[0] and one_of_several and not sentence.cues & BINDING:
                 labels = None, labels[1]  # it may only lead up to the rule
             rows.append(Row(one, quick_features(sentence.text), features(said, number), *labels))
     return rows
@@ -111,7 +109,7 @@ def all_rows(folder: Path) -> list[Row]:
 def without_orders(talk: list[Row], weights: dict[str, float]) -> list[Row]:
     """Public messages hold some real rules. Those that the written examples alone would pin are left out."""
     distinct = {tuple(row.quick): row for row in talk}.values()
-    return [row for row in distinct if not _SUSPECT & set(row.features) or score(weights, row.features) < 1]
+    return [row for row in distinct if not SUSPECT & set(row.features) or score(weights, row.features) < 1]
 
 
 def save(name: str, weights: dict[str, float]) -> None:

@@ -109,7 +109,7 @@ class RuleBook:
         return [held for held in dict.fromkeys(found) if held.rule.retired_at is None]
 
     def _apply_changes(self, entry: Entry, said: list[Sentence], verdicts: list[Verdict]) -> list[Verdict]:
-        """Retires what the message changes. In the verdicts returned, a replacement is a rule and a cancellation not."""
+        """Retires what the message changes. Its verdicts make a replacement a rule, and a cancellation none."""
         announced = any(verdict.is_change for verdict in verdicts)
         settled = list(verdicts)
         for number, (sentence, verdict) in enumerate(zip(said, verdicts, strict=True)):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from context_mode.memory.rules.classifier import Verdict
+from context_mode.memory.rules.grammar import clauses
 from context_mode.memory.rules.reading import Sentence
 from context_mode.memory.rules.subject import Subject, topic_of
 
@@ -14,6 +15,8 @@ _FIRM_MARKS = frozenset(("swap", "rethink", "anymore", "rather"))
 _MARKS = _RELEASES | _FIRM_MARKS | {"now"}
 _NOT_MEANT = frozenset(("past", "wh", "maybe", "other", "report", "textwork", "make", "seek"))
 _FOR_GOOD = frozenset(("lasting", "rule", "earlier", "anymore", "every", "whenever", "always"))
+_OURS = frozenset(("report", "you", "rule", "lasting"))  # what someone else says may still bear on our rules
+_TIMES = frozenset(("weekday", "daytime"))
 _QUANTITIES = frozenset(("money", "length", "indent", "clock"))
 _UNITS = frozenset(("length~", "money~", "clock~"))  # "words" and "$" are in many unrelated sentences
 
@@ -50,7 +53,7 @@ class Statement:
 
 
 def may_change(sentence: Sentence, verdict: Verdict, said: list[Sentence]) -> bool:
-    """Not if it asks, makes an exception, or says that a rule still holds."""
+    """Not if it asks, makes an exception, is about someone else, or says that a rule still holds."""
     cues = sentence.cues
     if (
         not (verdict.is_rule or verdict.is_doubtful or verdict.hints_at_change)
@@ -59,6 +62,8 @@ def may_change(sentence: Sentence, verdict: Verdict, said: list[Sentence]) -> bo
     ):
         return False
     if sentence.tokens[-1] in ("?", "吗") and not (verdict.is_rule or verdict.is_change):
+        return False
+    if all(clause.mood == "other" for clause in clauses(sentence.phrases)) and not cues & _OURS:
         return False
     if cues & {"this", "today"} and not (cues & _FOR_GOOD or (verdict.is_change and cues & {"now", "lift"})):
         return False
@@ -112,6 +117,8 @@ def _gives_other_value(new: Statement, old: Subject, marked: bool, recent: bool)
         return False
     for topic in topics:
         before, after = old.values(topic), subject.values(topic)
+        if topic in _TIMES and not (marked and subject.keys & old.keys - old.values(topic)):
+            continue  # a week has room for rules about several days
         if before and after - before and (marked or (after.isdisjoint(before) and _same_case(subject, old, topic))):
             return True
     shared = subject.keys & old.keys
@@ -121,6 +128,8 @@ def _gives_other_value(new: Statement, old: Subject, marked: bool, recent: bool)
         return False
     if marked:
         return bool(shared - _UNITS) or (bool(topics & _QUANTITIES) and len(strangers) <= 2)
+    if recent and topics & _QUANTITIES and len(strangers) <= 1 and old.keys <= old.tags:
+        return True
     return bool(shared or topics) and _likeness(subject.keys - _UNITS, old.keys - _UNITS) >= 0.6
 
 

@@ -6,6 +6,7 @@ from operator import add
 
 from context_mode.memory.rules.grammar import CLAUSE_ENDS, clauses
 from context_mode.memory.rules.reading import Sentence
+from context_mode.memory.rules.words import names
 from context_mode.memory.text import HAN
 from context_mode.memory.wording import folded
 
@@ -13,16 +14,16 @@ _HAN_RUN = re.compile(f"[{HAN}]+")
 _PUNCTUATION = str.maketrans('.,;:!?"()*-\t', " " * 12)
 _CODE_MARKS = frozenset("={}[]<>|\\#")
 # Cues that change the sense of the sentences around them, as "Write a poem" does that of "No rhymes".
-_FRAMES = frozenset(["make", "seek", "textwork", "fiction", "error", "source", "report", "once", "rule", "lasting", "remember"])
-_DURABLE = frozenset(["lasting", "whenever", "always", "never", "allergy", "remember"])
-_WEAK = frozenset(["stop", "plain", "and", "thanks", "aux"])
+_FRAMES = names("make seek textwork fiction error source report once rule lasting remember")
+_DURABLE = names("lasting whenever always never allergy remember")
+_WEAK = names("stop plain and thanks aux")
 # What is learnt of one cue counts for its family.
 _FAMILIES = {
-    "GENERAL": frozenset(["lasting", "always", "never", "whenever", "every", "output"]),
-    "BINDING": frozenset(["must", "should", "forbid", "cannot", "never", "only", "limit"]),
-    "PARTICULAR": frozenset(["once", "today", "this", "make", "seek", "task"]),
-    "HEARSAY": frozenset(["report", "other", "source", "fiction", "error", "textwork"]),
-    "BODY": frozenset(["allergy", "health", "diet", "eat"]),
+    "GENERAL": names("lasting always never whenever every output"),
+    "BINDING": names("must should forbid cannot never only limit"),
+    "PARTICULAR": names("once today this make seek task"),
+    "HEARSAY": names("report other source fiction error textwork"),
+    "BODY": names("allergy health diet eat"),
 }
 _NEIGHBOURS = 2
 

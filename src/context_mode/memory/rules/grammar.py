@@ -5,13 +5,13 @@
 
 from typing import NamedTuple
 
-from context_mode.memory.rules.words import Phrase
+from context_mode.memory.rules.words import Phrase, names
 
 CLAUSE_ENDS = frozenset(",;:.!?。—(")
 
 _JOINS = frozenset(("and", "so", "aside"))
 _PRELUDES = _JOINS | {"please", "thanks", "lasting", "once", "rethink", "now", "remember", "stop", "lets", "today"}
-_VERBS = frozenset(["use", "verb", "speak", "keep", "suggest", "consult", "touch", "callme", "role", "task", "make", "seek", "textwork", "lift"])
+_VERBS = names("use verb speak keep suggest consult touch callme role task make seek textwork lift")
 # By the first cue of a clause, in order of precedence.
 _MOODS = {
     "idiom": "idiom",
@@ -39,8 +39,13 @@ _MOODS = {
     "that": "that",
     "the": "the",
 }
-_FORCES = ["report", "past", "maybe", "allergy", "diet", "never", "forbid", "cannot", "must", "should", "limit", "always", "only", "dislike", "prefer", "budget", "setup", "health", "goes", "allow", "not", "every"]
-_BINDING = frozenset(["must", "should", "never", "forbid", "cannot", "always", "only"])
+# In order of precedence, for a phrase that has several.
+_FORCES = (
+    *("report", "past", "maybe", "allergy", "diet", "never", "forbid", "cannot", "must", "should", "limit"),
+    *("always", "only", "dislike", "prefer", "budget", "setup", "health", "goes", "allow", "not", "every"),
+)
+_ANY_FORCE = frozenset(_FORCES)
+_BINDING = names("must should never forbid cannot always only")
 
 
 class Clause(NamedTuple):
@@ -57,12 +62,9 @@ def clauses(phrases: list[Phrase]) -> list[Clause]:
             start = end + 1
     found.append(_clause(phrases[start:]))
     parsed = [clause for clause in found if clause]
-    if any(
-        phrase.text in ("吗", "么", "呢") or ("wh" in phrase.tags and not phrase.text.isascii()) for phrase in phrases
-    ):
-        parsed[-1:] = [
-            clause._replace(mood="ask") for clause in parsed[-1:]
-        ]  # Chinese asks without changing the order of words
+    # Chinese asks without changing the order of its words.
+    if parsed and any("wh" in phrase.tags and not phrase.text.isascii() for phrase in phrases):
+        parsed[-1] = parsed[-1]._replace(mood="ask")
     return parsed
 
 
@@ -79,15 +81,16 @@ def _clause(phrases: list[Phrase]) -> Clause | None:
             continue
         elif _PRELUDES.isdisjoint(tags) or not _VERBS.isdisjoint(tags):
             mood = _mood(tags, addressed)
-            if phrase.text == "my":
-                mood = "other" if "other" in following else "my"
+            if phrase.text in ("my", "我") and "other" in following:
+                mood = "other"
+            elif phrase.text == "my":
+                mood = "my"
             if phrase.text in ("should", "must") and not addressed and not place:
                 mood = "ask"
             if mood == "order" and {"aux", "must", "should", "past"}.intersection(following):
                 mood = "thing"  # as in "Tests should…"
-            return Clause(
-                mood, "always" if always else _force(phrases[place + (mood in ("ban", "no", "must")) :]), phrase.text
-            )
+            rest = phrases[place + 1 :] if mood in ("ban", "no", "must") else phrases[place:]
+            return Clause(mood, "always" if always else _force(rest), phrase.text)
     return None
 
 
@@ -102,9 +105,6 @@ def _mood(tags: tuple[str, ...], addressed: bool) -> str:
 
 def _force(phrases: list[Phrase]) -> str:
     for phrase in phrases:
-        if phrase.tags and not _FORCE_SET.isdisjoint(phrase.tags):
+        if phrase.tags and not _ANY_FORCE.isdisjoint(phrase.tags):
             return next(force for force in _FORCES if force in phrase.tags)
     return "plain"
-
-
-_FORCE_SET = frozenset(_FORCES)

@@ -14,7 +14,8 @@ _LONGEST_RULE = 400  # a long list becomes several rules, so that a quota can ke
 _SAFETY_CONFIDENCE = 0.999
 # An English comma may only part two adjectives, so it counts when an order follows.
 _CLAUSE = re.compile(
-    r"[;，；] ?(?:而且|并且|另外|还有)?|,? (?:and|but|also) |, (?=no |never |don.?t |always |use |keep |avoid )|,(?=[^ -~])"
+    r"[;，；] ?(?:而且|并且|另外|还有)?|,(?=[^ -~])"
+    r"|,? (?:and|but|also) |, (?=no |never |don.?t |always |use |keep |avoid )"
 )
 _REASON = frozenset(("so", "rather"))
 
@@ -83,13 +84,17 @@ def joined(parts: list[Part], own: str, original: str) -> list[list[Part]]:
     """Neighbours in groups, each of which is one unbroken piece of the original and holds a rule."""
     groups: list[list[Part]] = []
     for part in parts:
-        last = groups[-1] if groups else None
-        if last and part.end - last[0].start <= _LONGEST_RULE and not own[last[-1].end : part.start].strip():
-            if own is original or own[last[0].start : part.end] in original:
-                last.append(part)
-                continue
-        groups.append([part])
+        if groups and _continues(groups[-1], part, own, original):
+            groups[-1].append(part)
+        else:
+            groups.append([part])
     return [group for group in groups if any(part.is_rule for part in group)]
+
+
+def _continues(group: list[Part], part: Part, own: str, original: str) -> bool:
+    if part.end - group[0].start > _LONGEST_RULE or own[group[-1].end : part.start].strip():
+        return False
+    return own is original or own[group[0].start : part.end] in original  # a fence may have stood between them
 
 
 def clauses_left(part: Part, change: Subject) -> list[Part]:

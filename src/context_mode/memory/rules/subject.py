@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from context_mode.memory.rules.grammar import CLAUSE_ENDS
-from context_mode.memory.rules.words import Phrase, tokens_of, word_list
+from context_mode.memory.rules.words import Phrase, names, tokens_of, word_list
 from context_mode.memory.terms import terms
 
-_NEGATIONS = frozenset(["not", "forbid", "cannot", "never", "rather", "dislike", "allergy"])
+_NEGATIONS = names("not forbid cannot never rather dislike allergy")
 # The words of these cues say what a rule is about. Those of the others only say that it is a rule.
-_TELLING = frozenset(
-    ["plain", "health", "diet", "textwork", "fiction", "error", "setup", "source", "kin", "other", "touch", "consult", "verb", "style", "language", "budget", "value"]
+_TELLING = names(
+    "plain health diet textwork fiction error setup source kin other touch consult verb style language budget value"
 )
 _CLAUSE_ENDS = CLAUSE_ENDS | {"but", "so"}
 _LINKS = frozenset(("and", "or", "nor", "、", "和", "跟", "与", "或", "或 者"))
 _NUMERALS = frozenset("二两三四五六七八九十百千半")
-_NUMBER_WORDS = frozenset(["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "fifteen", "twenty", "thirty", "fifty", "hundred"])
+_NUMBER_WORDS = names("two three four five six seven eight nine ten fifteen twenty thirty fifty hundred")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3})")
 _VERSIONED = re.compile(r"([a-z]{2,})(\d[\d.]*)")
 _PATH = re.compile(r"[a-z0-9][_./][a-z]")

@@ -20,6 +20,10 @@ class Phrase(NamedTuple):
     end: int
 
 
+def names(spaced: str) -> frozenset[str]:
+    return frozenset(spaced.split())
+
+
 def tokens_of(text: str) -> list[str]:
     """Negations lose their apostrophe, since many people type them so."""
     return _TOKEN.findall(folded(text).replace("n't", "nt"))
@@ -39,7 +43,7 @@ class WordList:
         self._tags = {f"{text}s": tags for text, tags in self._tags.items() if len(text) > 2} | self._tags
 
     def _learn(self, phrase: str, tag: str) -> None:
-        text, *rest = phrase.split("_") if phrase.isascii() else phrase
+        text, *rest = phrase.split("_") if phrase.isascii() else list(phrase)
         for token in rest:
             self._openings.add(text)
             text = f"{text} {token}"
