@@ -50,8 +50,8 @@ PAIRS = {
     "asks_amount": "cue_number user related passage_cubed",
 }
 HIDDEN_TRAITS = ("always", "names_speaker", "best_cover", "me", "advice")
-NETWORKS, UNITS, STEPS, BATCH = 4, 8, 1000, 48
-LINEAR_DECAY, HIDDEN_DECAY = 6e-4, 5e-3
+NETWORKS, UNITS, STEPS, BATCH = 6, 8, 1000, 48
+LINEAR_DECAY, HIDDEN_DECAY = 1.5e-3, 5e-3
 TOOL_PRIOR = -1.0  # set, not fitted: these histories have no tool results
 SMALL_TALK_NEED = 0.1  # how often a remark in passing is taken to need earlier turns
 

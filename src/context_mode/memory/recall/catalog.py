@@ -21,7 +21,7 @@ NO_DAY = -(10**8)
 NOBODY = -1
 
 _WHOLE_TOKENS = {"user": 220, "assistant": 130, "tool": 130}  # a message up to this size is one passage
-_PASSAGE_TOKENS = 80
+_PASSAGE_TOKENS = 120
 _FRAMING_TOKENS = 4
 _COUNTED_CHARACTERS = 4_000
 _TOOL_HEAD, _TOOL_TAIL = 150_000, 50_000  # the characters of a tool result that are indexed
@@ -124,19 +124,26 @@ class Catalog:
         index, postings, bits = len(self.said), self.postings, cue_bits()
         last = self.said[-1] if index else _NOTHING_SAID
         source = "" if entry.role == "system" else without_our_blocks(entry.text)
-        user, tool, personal = entry.role == "user", entry.role == "tool", bits["#me"]
+        user, tool, me, question = entry.role == "user", entry.role == "tool", bits["#me"], bits["#question"]
         number, cues, opening, whole = last.passages_end, last.closing_cues, 0, False
         for start, end, tokens in self._cut(entry, source):
-            answers = bool(cues & bits["#question"])
+            answers = 100 if cues & question else 0
             found, cues = analyse(source[start:end])
             known = len(postings)
             for term in found:
                 postings[term].append(number)
             # News brings new words. They grow scarcer as a log grows, so later ones count for more.
-            novelty = math.log1p((len(postings) - known) * math.sqrt(min(number + 10, 3000) / 300))
-            length, whole = math.log(tokens + 8) - 3.5, end - start == len(source)
-            priors = (length, novelty, whole, not start, answers, user, tool, whole and cues & personal > 0)
-            rows.append((index, start, end, tokens, cues, *[int(100 * prior) for prior in priors]))
+            novelty = int(100 * math.log1p((len(postings) - known) * math.sqrt(min(number + 10, 3000) / 300)))
+            length, whole = int(100 * math.log(tokens + 8) - 350), end - start == len(source)
+            flags = (
+                100 * whole,
+                0 if start else 100,
+                answers,
+                100 * user,
+                100 * tool,
+                100 if whole and cues & me else 0,
+            )
+            rows.append((index, start, end, tokens, cues, length, novelty, *flags))
             number += 1
             opening = opening if start else cues
 
@@ -146,7 +153,7 @@ class Catalog:
         day = NO_DAY if entry.at is None else int(entry.at // DAY)
         label = -1 - entry.turn if entry.at is None else abs(day)
         self.said.append(Said(source, entry.at, label, tool, number, cues, sitting))
-        stance = bool(user and opening & personal and opening & (bits["#stance"] | bits["#limit"] | bits["#taste"]))
+        stance = bool(user and opening & me and opening & (bits["#stance"] | bits["#limit"] | bits["#taste"]))
         plain, own = 50 * whole, 50 * whole + 60 * user
         return sitting, self._speaker(entry, index), day, plain, own, own + 80 * stance
 

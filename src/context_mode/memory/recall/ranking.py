@@ -78,6 +78,8 @@ class Ranking:
         found = self._found
         if found is None:
             return []
+        if not (self._share or self._certain or self._wholes):
+            return []
         basket = _Basket(found, self._likely, before, tokens)
         for index in self._wholes:
             basket.add_whole(index)

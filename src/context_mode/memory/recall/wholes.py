@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from context_mode.memory.recall.catalog import END, START, Catalog
 from context_mode.memory.recall.signals import Candidates
@@ -32,7 +33,7 @@ _MARKER = re.compile(
 )
 _FENCE = re.compile(r"```|~~~|^(?:def|class|function|func|fn|import|SELECT) ", re.MULTILINE)
 _LONGEST = 12_000  # characters; more could not be quoted whole anyway
-_BEST_MESSAGES, _LATEST_MESSAGES = 30, 400
+_BEST_MESSAGES, _LATEST_MESSAGES = 12, 400
 
 
 def asked_for(found: Candidates) -> list[int]:
@@ -44,9 +45,9 @@ def asked_for(found: Candidates) -> list[int]:
     if not (pointer or _COUNTS.search(query.text)):
         return []
     # The topic is often named only by the question that the list answers.
-    match = np.convolve(found.by_message, [1, 1])[: query.upto]
-    best = np.argsort(match, kind="stable")[::-1][: _BEST_MESSAGES if pointer else 3]
-    matching = list(islice(_holding(query.catalog, best[match[best] > 0].tolist(), mark), 1))
+    match = np.convolve(found.by_message, [1.0, 1.0])[: query.upto]
+    best = _highest(match, _BEST_MESSAGES if pointer else 3)
+    matching = list(islice(_holding(query.catalog, best, mark), 1))
     if not pointer:
         return matching
     latest = list(islice(_holding(query.catalog, range(query.upto)[:-_LATEST_MESSAGES:-1], mark), 1))
@@ -63,6 +64,14 @@ def extents(catalog: Catalog, index: int) -> list[range]:
     passages = catalog.passages.first(end)[:, first:]
     before, within = int((passages[END] <= min(marks)).sum()), int((passages[START] <= max(marks)).sum())
     return [range(first, end), range(first + before, min(end, first + within + 1))]
+
+
+def _highest(match: NDArray[np.number], most: int) -> list[int]:
+    """The indexes of the best matches, the latest first among equals."""
+    least = np.partition(match, -most)[-most] if len(match) > most else 0
+    indexes = (match >= max(least, 1e-9)).nonzero()[0]
+    best: list[int] = indexes[match[indexes].argsort(kind="stable")[: -most - 1 : -1]].tolist()
+    return best
 
 
 def _holding(catalog: Catalog, indexes: list[int] | range, mark: re.Pattern[str]) -> Iterator[int]:
