@@ -138,6 +138,13 @@ def test_a_broken_history_is_repaired():
     assert sent[4].tool_call_id == "a" and sent[5].id == "stop" and "Stray 77." in sent[5].content
 
 
+def test_neighbours_are_joined_and_a_long_reply_is_shrunk():
+    replies = [AIMessage("One."), AIMessage([{"type": "text", "text": "Two."}], id="two")]
+    *_, reply, asked = ContextMiddleware(600).fit([*OLD[:-1], *replies, "Well?", "So?"])
+    assert (reply.id, reply.text) == ("two", "One.\n\nTwo.") and asked.text.endswith("Well?\n\nSo?")
+    assert len(ContextMiddleware(300).fit(["Write a lot.", AIMessage(prose(300))])[-1].text) < 2000
+
+
 def test_a_message_changed_in_place_is_read_again():
     history = convert_to_messages([*talk(60), "What was my card number?"])
     history[0].content = [{"type": "text", "text": "My card number is 4111-2222."}]

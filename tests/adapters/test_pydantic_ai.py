@@ -3,7 +3,8 @@ import copy
 from dataclasses import replace
 
 import pytest
-from pydantic_ai import Agent, ModelRetry
+from pydantic import BaseModel
+from pydantic_ai import Agent, ModelRetry, PromptedOutput
 from pydantic_ai import messages as pai
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
@@ -134,6 +135,20 @@ def test_a_validators_feedback_is_sent_but_is_not_the_users(upstream):
     upstream.script("FINE.")
     agent.run_sync("And then?", message_history=[*history, *old()])
     assert "capitals" not in repr(upstream.chats[2])
+
+
+def test_a_history_that_fits_comes_back_as_it_is(upstream):
+    history = [*old(2)[:-1], pai.ModelResponse([]), *old(2)]
+    assert list(map(id, sent_for(history, 4000, "And now?")[:-1])) == list(map(id, history))
+
+
+def test_a_prompted_output_is_counted(upstream):
+    class Verdict(BaseModel):
+        guilty: bool
+
+    context, upstream.default = ContextCapability(), '{"guilty": false}'
+    Agent(OpenAIChatModel("gpt-4o"), output_type=PromptedOutput(Verdict), capabilities=[context]).run_sync("Well?")
+    assert context.latest.tokens >= size(upstream.chats[0]["messages"]) > 50
 
 
 def test_our_system_prompt_and_an_opening_greeting(upstream):

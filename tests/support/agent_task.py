@@ -31,7 +31,7 @@ def script(upstream):
 
 
 def check_requests(upstream, prompts):
-    """`prompts` are those that the adapter reported. Message 4 is the first result: after the system's, task and call."""
+    """`prompts` are those that the adapter reported. Message 4, after the system's, task and call, is a result."""
     requests = upstream.chats or upstream.responses
     assert len(requests) == len(prompts) == STEPS // 2 + 3
     for asked in upstream.chats:

@@ -23,10 +23,11 @@ _CHARACTERS_PER_SEALED_TOKEN = 5  # about four characters of text, in base64
 
 class Dialect(ABC, Generic[Piece]):
     reply_spans_pieces = False  # whether neighbouring pieces of the assistant are one reply
+    unread: tuple[str, ...] = ()  # keys of a view that may hold any object, of any size, and are never sent
 
-    @abstractmethod
     def views(self, pieces: Sequence[Piece]) -> list[Any]:
         """For each piece, all that its message is made from, in a form that is quick to compare."""
+        return list(pieces)
 
     @abstractmethod
     def role(self, piece: Piece) -> Role: ...
@@ -80,8 +81,8 @@ class ForeignDialect(Dialect[Piece]):
         return content if isinstance(content, str) else [self.part(part) | {_OWN: True} for part in content]
 
     def edited(self, message: Message, origin: Origin, units: list[list[Piece]], sent: list[Piece]) -> list[Piece]:
-        if message["role"] == "assistant" and len(units) == 1:
-            return self._edited_reply(message, origin, units[0])
+        if message["role"] == "assistant":
+            return self._edited_reply(message, origin, [piece for unit in units for piece in unit])
         # A result without a call was quoted into a user message, so only its text is left.
         speakers = [unit[0] for unit in units if self.role(unit[0]) == message["role"]]
         riders = [piece for unit in units for piece in unit[1:]]
@@ -97,6 +98,8 @@ class ForeignDialect(Dialect[Piece]):
         if "shrunk" in origin.edits and message.get("tool_calls"):
             calls = zip(calls_of(self.message(unit)), calls_of(message), strict=True)
             unit = self.with_arguments(unit, {new.id: new.arguments for old, new in calls if new != old})
+        elif "joined" in origin.edits and not self.reply_spans_pieces:  # only plain texts are joined
+            unit = self.with_content([self.joined(unit, message)], message["content"])
         elif "shrunk" in origin.edits:
             unit = self.with_content(unit, message["content"])
         return self.unsigned(unit) if "unsigned" in origin.edits else unit

@@ -29,18 +29,10 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thi
 
 
 class LangChain(ForeignDialect[Any]):
+    unread = ("artifact",)
+
     def views(self, pieces: Sequence[Any]) -> list[Any]:
-        return [
-            (
-                fields["type"],
-                fields["content"],
-                fields["name"],
-                fields["additional_kwargs"] or None,
-                fields.get("tool_calls") or fields.get("tool_call_id") or fields.get("role"),
-                fields.get("invalid_tool_calls") or None,
-            )
-            for fields in map(vars, pieces)
-        ]
+        return list(map(vars, pieces))
 
     def role(self, piece: Any) -> Role:
         if isinstance(piece, AIMessage):
@@ -78,9 +70,7 @@ class LangChain(ForeignDialect[Any]):
                 rest.append(_thought(block))
             elif block.get("type") not in _CALL_BLOCKS:
                 rest.append(self.part(block))
-        message = reply("\n".join(texts), calls, rest, signed)
-        # The engine joins neighbouring replies only if they have no other field, and blocks must not be joined.
-        return message if isinstance(piece.content, str) else message | {"blocks": True}
+        return reply("\n".join(texts), calls, rest, signed)
 
     def weight(self, piece: Any) -> str:
         return f"{piece.name or ''} {piece.text}"

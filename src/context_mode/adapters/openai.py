@@ -102,9 +102,6 @@ class ClientAdapter(Adapter):
 class _Chat(Dialect[Any]):
     """The engine's own format, so its edited message is the one to send."""
 
-    def views(self, pieces: Sequence[Any]) -> list[Any]:
-        return list(pieces)
-
     def role(self, piece: Any) -> Role:
         """Every message is a unit, so only an opening system message needs telling apart."""
         role = piece.get("role") if isinstance(piece, dict) else None

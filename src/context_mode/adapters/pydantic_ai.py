@@ -14,13 +14,16 @@ try:
     from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 
-    from context_mode.adapters.pydantic_messages import PYDANTIC, messages_of, pieces_of
+    from context_mode.adapters.pydantic_messages import PYDANTIC, Pieces, messages_of
 except ImportError as error:
     raise MissingExtraError("pydantic-ai") from error
 
 
 class ContextCapability(Adapter, AbstractCapability[Any]):
     """`Agent(model, capabilities=[ContextCapability(budget=8000)])`. `all_messages()` keeps the whole history."""
+
+    # The base is a dataclass, whose comparison would make all our instances equal.
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
     def __init__(self, budget: int | None = None, *, recall: bool = False, **options: Any) -> None:
         super().__init__(budget, **options)
@@ -34,11 +37,17 @@ class ContextCapability(Adapter, AbstractCapability[Any]):
     ) -> ModelRequestContext:
         parameters = request_context.model_request_parameters
         settings = {**(request_context.model.settings or {}), **(request_context.model_settings or {})}
+        instructions = [part.content for part in parameters.instruction_parts or ()]
+        if parameters.output_mode == "prompted":
+            template = parameters.prompted_output_template or request_context.model.profile.get(
+                "prompted_output_template"
+            )
+            instructions.append(template or "")
         fit = partial(
             self._fit,
             PYDANTIC,
-            pieces_of(request_context.messages),
-            instructions="\n\n".join(part.content for part in parameters.instruction_parts or ()),
+            Pieces(request_context.messages),
+            instructions="\n\n".join(instructions),
             model=request_context.model.model_name,
             tools=_schemas(parameters),
             max_tokens=settings.get("max_tokens"),
@@ -48,7 +57,7 @@ class ContextCapability(Adapter, AbstractCapability[Any]):
 
     def _recall_tool(self) -> Tool[Any]:
         def recall(ctx: RunContext[Any], /, **arguments: Any) -> str:
-            return self._recall(PYDANTIC, pieces_of(ctx.messages), arguments)
+            return self._recall(PYDANTIC, Pieces(ctx.messages), arguments)
 
         schema = RECALL_TOOL["function"]
         return Tool.from_schema(recall, schema["name"], schema["description"], schema["parameters"], takes_ctx=True)

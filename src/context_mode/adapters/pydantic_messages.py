@@ -1,4 +1,4 @@
-"""Pydantic AI's messages. One request may hold several results and a user's prompt, so each of its parts is a piece."""
+"""Pydantic AI's messages. One request may hold several results and a user's prompt, so each part is a piece."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ from context_mode.adapters.dialect import (
 )
 from context_mode.core.messages import Message
 
-# A part and the request that holds it, or a whole response twice. What we write has no request.
+# A part and the message that holds it. What we write has no message, and an empty message is its own part.
 Held = tuple[Any, Any]
 
 # These tell the framework what is in force, wherever in the history they were recorded.
@@ -38,10 +38,22 @@ _STANDING = (
 )
 
 
-def pieces_of(messages: Sequence[pai.ModelMessage]) -> list[Held]:
-    return [
-        (part, message) for message in messages for part in (message.parts if message.kind == "request" else (message,))
-    ]
+class Pieces(Sequence[Held]):
+    """Each pair is made when it is asked for: ten thousand new ones a turn would keep the garbage collector busy."""
+
+    def __init__(self, messages: Sequence[pai.ModelMessage]) -> None:
+        self.parts: list[Any] = []
+        self._holders: list[pai.ModelMessage] = []
+        for message in messages:
+            for part in message.parts or (message,):
+                self.parts.append(part)
+                self._holders.append(message)
+
+    def __len__(self) -> int:
+        return len(self.parts)
+
+    def __getitem__(self, place: Any) -> Any:
+        return self.parts[place], self._holders[place]
 
 
 def messages_of(pieces: Sequence[Held]) -> list[pai.ModelMessage]:
@@ -50,9 +62,7 @@ def messages_of(pieces: Sequence[Held]) -> list[pai.ModelMessage]:
         parts, (holder, *_) = zip(*group, strict=True)
         if holder is None:
             messages.append(pai.ModelRequest(list(parts)))
-        elif holder.kind == "response":
-            messages += parts
-        elif len(parts) == len(holder.parts) and all(map(is_, parts, holder.parts)):
+        elif parts[0] is holder or (len(parts) == len(holder.parts) and all(map(is_, parts, holder.parts))):
             messages.append(holder)
         else:
             messages.append(replace(holder, parts=list(parts)))
@@ -60,48 +70,45 @@ def messages_of(pieces: Sequence[Held]) -> list[pai.ModelMessage]:
 
 
 class PydanticAI(ForeignDialect[Held]):
+    reply_spans_pieces = True
+    unread = ("metadata",)
+
     def views(self, pieces: Sequence[Held]) -> list[Any]:
-        # Not a request part's every field: a result's metadata may be any object, of any size.
-        return [
-            [*map(vars, part.parts)]
-            if part is holder
-            else (part.part_kind, getattr(part, "content", part), getattr(part, "tool_call_id", None))
-            for part, holder in pieces
-        ]
+        assert isinstance(pieces, Pieces)
+        return list(map(vars, pieces.parts))
 
     def role(self, piece: Held) -> Role:
-        part = piece[0]
-        if isinstance(part, pai.ModelResponse):
+        part, holder = piece
+        if isinstance(holder, pai.ModelResponse):
             return "assistant"
         if isinstance(part, pai.UserPromptPart):
             return "user"
-        if isinstance(part, pai.ToolReturnPart) or (part.part_kind == "retry-prompt" and part.tool_name):
+        if isinstance(part, pai.ToolReturnPart) or (isinstance(part, pai.RetryPromptPart) and part.tool_name):
             return "tool"
         # The rest, such as a validator's feedback, is not the user speaking: it opens no turn and sets no rule.
         return "standing" if isinstance(part, _STANDING) and getattr(part, "scope", "") != "request" else "rider"
 
     def message(self, unit: list[Held]) -> Message:
-        part, role, rest = unit[0][0], self.role(unit[0]), list(map(self.weight, unit[1:]))
+        role = self.role(unit[0])
         if role == "assistant":
-            return self._reply(part, rest)
+            return self._reply(unit)
         message: Message = {"role": role, "content": self.read_content(unit[0])}
         if role == "tool":
-            message["tool_call_id"] = part.tool_call_id
-        return with_rest(message, rest)
+            message["tool_call_id"] = unit[0][0].tool_call_id
+        return with_rest(message, list(map(self.weight, unit[1:])))
 
-    def _reply(self, response: pai.ModelResponse, rest: list[Any]) -> Message:
-        texts, calls, signed = [], [], []
-        for part in response.parts:
+    def _reply(self, unit: list[Held]) -> Message:
+        texts, calls, rest, signed = [], [], [], []
+        for part, holder in unit:
             if isinstance(part, pai.TextPart):
                 texts.append(part.content)
             elif isinstance(part, pai.ToolCallPart):
                 calls.append((part.tool_call_id, part.tool_name, part.args_as_json_str()))
-            elif _is_signed(part, response):
+            elif _is_signed(part, holder):
                 signed.append(_weight(part))
             else:
                 rest.append(self.part(part.content) if isinstance(part, pai.FilePart) else _weight(part))
-        # With a field of ours in it, the engine never joins it to a neighbouring response.
-        return reply("\n\n".join(texts), calls, rest, signed) | {"response": True}
+        return reply("\n\n".join(texts), calls, rest, signed)
 
     def weight(self, piece: Held) -> str:
         return _weight(piece[0])
@@ -132,18 +139,18 @@ class PydanticAI(ForeignDialect[Held]):
             return (pai.SystemPromptPart if message["role"] == "system" else pai.UserPromptPart)(
                 message["content"]
             ), None
-        id = message["tool_call_id"]
-        response = next(part for part, _ in reversed(sent) if isinstance(part, pai.ModelResponse))
-        name = next(call.tool_name for call in response.tool_calls if call.tool_call_id == id)
-        return pai.ToolReturnPart(name, message["content"], id), None
+        calls = (part for part, _ in reversed(sent) if isinstance(part, pai.ToolCallPart))
+        call = next(call for call in calls if call.tool_call_id == message["tool_call_id"])
+        return pai.ToolReturnPart(call.tool_name, message["content"], call.tool_call_id), None
 
     def with_content(self, unit: list[Held], content: Content) -> list[Held]:
-        part, holder = unit[0]
-        if not isinstance(part, pai.ModelResponse):
-            return [(replace(part, content=content), holder), *unit[1:]]
+        if self.role(unit[0]) != "assistant":
+            return [(replace(part, content=content), holder) for part, holder in unit]
         texts = iter([str(content)])  # the first text has all of it
-        parts = [replace(p, content=next(texts, "…")) if isinstance(p, pai.TextPart) else p for p in part.parts]
-        return _with_parts(unit, parts)
+        return [
+            (replace(part, content=next(texts, "…")) if isinstance(part, pai.TextPart) else part, holder)
+            for part, holder in unit
+        ]
 
     def with_arguments(self, unit: list[Held], arguments: dict[str, str]) -> list[Held]:
         def shortened(part: Any) -> Any:
@@ -152,19 +159,14 @@ class PydanticAI(ForeignDialect[Held]):
             short = arguments[part.tool_call_id]
             return replace(part, args=short if isinstance(part.args, str) else parsed(short))
 
-        return _with_parts(unit, list(map(shortened, unit[0][0].parts)))
+        return [(shortened(part), holder) for part, holder in unit]
 
     def unsigned(self, unit: list[Held]) -> list[Held]:
-        response = unit[0][0]
-        return _with_parts(unit, [p for p in response.parts if not _is_signed(p, response)] or [pai.TextPart("…")])
+        kept = [piece for piece in unit if not _is_signed(*piece)]
+        return kept if kept and self.role(kept[0]) == "assistant" else [(pai.TextPart("…"), unit[0][1]), *kept]
 
 
 PYDANTIC = PydanticAI()
-
-
-def _with_parts(unit: list[Held], parts: list[Any]) -> list[Held]:
-    response = replace(unit[0][0], parts=parts)
-    return [(response, response), *unit[1:]]
 
 
 def _weight(part: Any) -> str:

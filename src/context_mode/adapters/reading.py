@@ -32,7 +32,7 @@ def read(dialect: Dialect[Any], pieces: Sequence[Any], scope: Hashable) -> Readi
     key = type(dialect), scope
     seen: _Seen = _cache.borrow(key, lambda seen: seen.leads_to(views)) or _Seen()
     seen.catch_up(dialect, pieces, views, start)
-    messages, units = [dialect.message([piece]) for piece in pieces[:start]], [(0,)][:start]
+    messages, units = ([dialect.message([pieces[0]])], [(0,)]) if start else ([], [])
     reading = Reading(messages + seen.messages, [*units, *seen.units], seen.standing[:])
     _cache.put(key, seen, seen.characters)
     return reading
@@ -55,7 +55,7 @@ class _Seen:
 
     def catch_up(self, dialect: Dialect[Any], pieces: Sequence[Any], views: list[Any], start: int) -> None:
         shared = self._shared(views)
-        self.views[shared:] = map(_copy, views[shared:])
+        self.views[shared:] = [_copy(view, dialect.unread) for view in views[shared:]]
         # The last unit that is left may have grown or shrunk, so it is read again.
         kept = max(0, bisect_left(self.units, (shared,)) - 1)
         resume = self.units[kept][0] if kept else start
@@ -69,7 +69,7 @@ class _Seen:
         end = min(len(views), len(self.views))
         place = 0
         for stride in (_STRIDE, 1):
-            while place + stride <= end and _equal(views[place : place + stride], self.views[place : place + stride]):
+            while place + stride <= end and _equal(self.views[place : place + stride], views[place : place + stride]):
                 place += stride
         return place
 
@@ -88,7 +88,14 @@ class _Seen:
         return list(map(tuple, units))
 
 
-def _copy(view: object) -> object:
+class _Anything:
+    def __eq__(self, other: object) -> bool:
+        return True
+
+
+def _copy(view: object, unread: tuple[str, ...]) -> object:
+    if isinstance(view, dict):
+        view = view | {key: _Anything() for key in unread if view.get(key) is not None}
     try:
         return deepcopy(view)
     except Exception:  # a tool may return any object; one that can't be copied is converted every time

@@ -33,9 +33,6 @@ class Responses(ForeignDialect[Any]):
 
     reply_spans_pieces = True
 
-    def views(self, pieces: Sequence[Any]) -> list[Any]:
-        return list(pieces)
-
     def role(self, piece: Any) -> Role:
         item = _item(piece)
         kind = _kind(item)
