@@ -16,7 +16,9 @@ _MARKS = _RELEASES | _FIRM_MARKS | {"now"}
 _NOT_MEANT = frozenset(("past", "wh", "maybe", "other", "report", "textwork", "make", "seek"))
 _FOR_GOOD = frozenset(("lasting", "rule", "earlier", "anymore", "every", "whenever", "always"))
 _OURS = frozenset(("report", "you", "rule", "lasting"))  # what someone else says may still bear on our rules
-_TIMES = frozenset(("weekday", "daytime"))
+_ROOMY = frozenset(("weekday", "daytime", "colour"))  # topics whose values need not exclude each other
+_WAIVERS = frozenset(("lift", "needless", "cease", "forbid", "rule", "earlier", "anymore"))
+_RESTRICTIONS = frozenset(("not", "forbid", "cannot", "never", "only", "limit", "diet", "health", "dislike"))
 _QUANTITIES = frozenset(("money", "length", "indent", "clock"))
 _UNITS = frozenset(("length~", "money~", "clock~"))  # "words" and "$" are in many unrelated sentences
 
@@ -48,7 +50,7 @@ class Statement:
         if not self.verdict.hints_at_change:
             return False
         if self.verdict.is_rule:
-            return bool(self.cues & _MARKS)
+            return bool(self.cues & _MARKS) and "earlier" not in self.cues
         return recent and bool(self.cues & {"lift", "swap", "rethink", "anymore"}) and not self.cues & _NOT_MEANT
 
 
@@ -85,7 +87,7 @@ def _link(new: Statement, old: Subject, recent: bool) -> Link | None:
         return None
     if "allergy" in old.cues:
         return _corrected(new, old)
-    adds = "also" in new.cues and not new.cues & {"swap", "allow", "lift"}
+    adds = "also" in new.cues and not new.cues & (_RELEASES | _FIRM_MARKS)
     if not adds and _gives_other_value(new, old, marked, recent):
         return Link(Effect.REPLACES, 1 + _likeness(new.subject.keys, old.keys))
     if _reverses(new.subject, old, marked):
@@ -108,7 +110,8 @@ def _gives_other_value(new: Statement, old: Subject, marked: bool, recent: bool)
     subject = new.subject
     if subject.scopes != old.scopes and not (marked and (not subject.scopes or subject.scopes & old.scopes)):
         return False
-    if not marked and not (recent or new.cues & {"lasting", "always", "every", "only"}):
+    offhand = not recent or new.verdict.rule < 0.8 or new.cues & {"that", "past", "earlier"}
+    if not marked and offhand and not new.cues & {"lasting", "always", "every", "only"}:
         return False
     topics, strangers = subject.topics & old.topics, subject.keys - subject.tags - old.keys
     if "name" in topics:
@@ -117,8 +120,8 @@ def _gives_other_value(new: Statement, old: Subject, marked: bool, recent: bool)
         return False
     for topic in topics:
         before, after = old.values(topic), subject.values(topic)
-        if topic in _TIMES and not (marked and subject.keys & old.keys - old.values(topic)):
-            continue  # a week has room for rules about several days
+        if topic in _ROOMY and not ((marked or "lasting" in new.cues) and subject.keys & old.keys - before):
+            continue
         if before and after - before and (marked or (after.isdisjoint(before) and _same_case(subject, old, topic))):
             return True
     shared = subject.keys & old.keys
@@ -178,6 +181,11 @@ def _named(new: Statement, old: Subject, recent: bool) -> Link | None:
     if not matched:
         return None
     ours, theirs = matched / len(subject.keys), matched / len(old.keys)
+    if "allow" in new.cues and not new.cues & _WAIVERS:
+        # "It works now, you can commit" permits nothing that a rule forbade.
+        restricts = old.cues & _RESTRICTIONS or subject.tags - old.tags
+        if not restricts or (theirs < 0.6 and subject.keys - subject.tags - old.keys):
+            return None
     sure = new.verdict.is_change
     if recent:
         enough = sure or max(ours, theirs) >= 0.5
