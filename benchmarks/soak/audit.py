@@ -1,0 +1,74 @@
+"""Checking a conversation after something has been done to its store."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import context_mode as cm
+from context_mode.core.messages import Message
+from context_mode.stores import Store
+
+PATIENCE = 60.0  # seconds
+
+
+class Fault(Exception):
+    """A promise was broken."""
+
+
+def expect(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise Fault(otherwise)
+
+
+def wait_until(holds: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while not holds():
+        expect(time.monotonic() < deadline, f"waited {PATIENCE:g} seconds in vain for {what}")
+        time.sleep(0.005)
+
+
+class Audit:
+    """Creates a conversation, and keeps it open through all that happens, as a long-lived server would."""
+
+    def __init__(self, store: str, id: str, **settings: Any) -> None:
+        self.store, self.id = store, id
+        self.warm = cm.Conversation(id, store=self._new_store(), **settings)
+
+    def disconnect(self) -> None:
+        """The next use connects again. With no connection open, SQLite has to recover a killed writer's WAL."""
+        self.warm.store.close()
+
+    def messages(self) -> list[Message]:
+        with self._reopened() as chat:
+            return chat.messages
+
+    def check_prompts(self) -> None:
+        """The warm conversation, a newly opened one and one loaded from a saved file must give the same prompt."""
+        with self._reopened() as chat, self.loaded() as loaded:
+            now = time.time()
+            warm, reopened, fresh = (each.build_prompt("Where were we?", now=now) for each in (self.warm, chat, loaded))
+            expect(self.warm.messages == chat.messages, f"{self.id}: an open conversation differs from its store")
+        expect(warm.messages == reopened.messages, f"{self.id}: the prompt differs once it is opened again")
+        expect(reopened.messages == fresh.messages, f"{self.id}: the prompt differs from that of a fresh load")
+
+    @contextmanager
+    def loaded(self) -> Iterator[cm.Conversation]:
+        """A copy in memory, by way of a saved file."""
+        with self._reopened() as chat, tempfile.TemporaryDirectory() as folder:
+            chat.save(Path(folder, "saved.json"))
+            copy = cm.Conversation.load(Path(folder, "saved.json"))
+        yield copy
+        copy.delete()
+
+    @contextmanager
+    def _reopened(self) -> Iterator[cm.Conversation]:
+        with closing(self._new_store()) as store:
+            expect(store.find(self.id) is not None, f"the conversation {self.id} is gone")
+            yield cm.Conversation(self.id, store=store)
+
+    def _new_store(self) -> Store:
+        """Not `open_store`, whose one object for each place would bring its cached state along."""
+        return cm.RedisStore(self.store) if self.store.startswith("redis://") else cm.SQLiteStore(self.store)

@@ -1,0 +1,98 @@
+"""What a writer process does: it talks, builds prompts and summarises, and reports each step down a pipe."""
+
+import logging
+import resource
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from ctypes import c_longlong
+from multiprocessing.connection import Connection
+from random import Random
+
+import context_mode as cm
+from context_mode.core.messages import Message
+from context_mode.evaluation.material import load
+
+Key = tuple[str, int]  # the writer's name, and the number of the write
+
+MOST_WRITES = 20_000
+
+TEXTS = [text for language in ("en", "zh") for sitting in load("talk", language)["sittings"] for text in sitting]
+_STANDING = ["Always answer in English.", "I'm allergic to peanuts.", "Half an emoji \ud83d and a NUL \x00."]
+
+
+def batch_of(key: Key) -> list[Message]:
+    """The messages of one write. They follow from its key, so that they can be checked to the letter."""
+    name, number = key
+    random = Random(repr(key))
+    text = f"{random.choice(_STANDING if number % 10 == 4 else TEXTS)} ({name}-{number})"
+    messages: list[Message] = [{"role": "assistant" if number % 2 else "user", "content": text}]
+    if not is_idempotent(key):
+        call = {"id": f"{name}-{number}", "type": "function", "function": {"name": "read", "arguments": "{}"}}
+        messages[:0] = [
+            {"role": "assistant", "content": None, "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": call["id"], "content": "\n".join(random.choices(TEXTS, k=40))},
+        ]
+    return [message | {"soak": [name, number]} for message in messages]
+
+
+def is_idempotent(key: Key) -> bool:
+    """Most writes are one message with an id, and are retried. The others are a whole step, and are tried once."""
+    return key[1] % 6 != 5
+
+
+def write(pipe: Connection, store: str, conversation: str, first: Key, size_limit: c_longlong) -> None:
+    """Runs until it is killed. `size_limit`, unless it is 0, stands in for a full disk."""
+
+    @contextmanager
+    def phase(name: str) -> Iterator[None]:
+        pipe.send(("begin", name))
+        try:
+            yield
+        finally:
+            pipe.send(("end", name))
+
+    def summarise(messages: list[Message]) -> str:
+        with phase("summary"):
+            time.sleep(0.01)  # as a model would
+            return "They went over several everyday questions."
+
+    def stored(key: Key) -> bool:
+        _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size_limit.value or most, most))
+        pipe.send(("tried", key))
+        try:
+            with phase("write"):
+                if is_idempotent(key):
+                    chat.add_message(*batch_of(key), id=repr(key))
+                else:
+                    chat.add_messages(batch_of(key))
+        except cm.StoreUnavailableError:
+            pipe.send(("refused", key))
+            time.sleep(0.01)
+            return False
+        pipe.send(("acknowledged", key))
+        return True
+
+    logging.getLogger("context_mode").setLevel(logging.ERROR)  # summary jobs fail while the store is away
+    chat, compactions = cm.Conversation(conversation, store=store, summarizer=summarise), 0
+    # With a limit on turns, each new turn moves the cut; otherwise we can't know beforehand that a prompt will.
+    compacts = chat.settings.max_turns is not None
+    for number in range(first[1], MOST_WRITES):
+        key = first[0], number
+        while not stored(key) and is_idempotent(key):
+            pass
+        if number % 2 == 0:
+            with suppress(cm.StoreUnavailableError), phase("compaction" if compacts and compactions else "prompt"):
+                compactions = chat.build_prompt().compactions
+
+
+def _warm_up() -> None:
+    """Writers are forked from a process that has imported this module, so none of them loads the tokenizer again."""
+    chat = cm.Conversation(user="warm", budget=1000)
+    for number in range(60):
+        chat.add_messages(batch_of(("warm", number)))
+        chat.build_prompt()
+
+
+_warm_up()

@@ -1,0 +1,156 @@
+"""The soak of the server: callers talk through POST /chat, while the model server behind it stalls and drops."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
+
+import httpx2
+from support.redis_server import free_port
+from support.upstream import MODEL, Answer, Upstream, failure
+
+from benchmarks.soak.audit import PATIENCE, Audit, expect, wait_until
+from benchmarks.soak.load import TEXTS
+from context_mode.client import EventParser
+from context_mode.core.messages import Message
+
+_SILENCE = 2  # seconds that the server allows its upstream
+_ATTEMPTS = 5  # on a busy machine, a good answer may be too slow too
+_HALF = Answer("This answer is never finished, so it must not be kept.")
+_CLOCK = re.compile(r"\d{4}-\d\d-\d\d \S+ \d\d:\d\d")
+
+
+class Mishap(NamedTuple):
+    answer: Answer
+    stream: bool
+    patience: float = PATIENCE  # of the caller, who then hangs up
+
+
+_MISHAPS = [
+    *(Mishap(replace(_HALF, stall=True), stream) for stream in (False, True)),
+    *(Mishap(replace(_HALF, stall=True), stream, patience=0.5) for stream in (False, True)),
+    *(Mishap(replace(_HALF, drop_after=after), stream) for after in (0, 4) for stream in (False, True)),
+    *(Mishap(failure(500, "The model crashed."), stream) for stream in (False, True)),
+    Mishap(replace(_HALF, stall_after=3), stream=True),
+    Mishap(replace(_HALF, stall_after=3), stream=True, patience=0.5),
+    Mishap(replace(_HALF, error_after=3), stream=True),
+    Mishap(Answer(events=[]), stream=True),
+]
+
+
+class Caller:
+    """One conversation. Every turn meets a mishap, and is sent again until it is answered."""
+
+    def __init__(self, store: str, number: int) -> None:
+        self.audit, self.number = Audit(store, f"caller-{number}"), number
+        self.acknowledged: list[Message] = []
+        self.mishap: Mishap | None = None
+        self._prompt: list[Message] = []  # the latest that the upstream answered in full
+
+    def answer(self, request: dict[str, Any]) -> Answer:
+        """What the upstream does. No two of its good answers are alike."""
+        if self.mishap:
+            return self.mishap.answer
+        self._prompt = request["messages"]
+        return Answer(f"{TEXTS[len(self.acknowledged) % len(TEXTS)]} ({uuid.uuid4().hex})")
+
+    def turn(self, http: httpx2.Client, mishap: Mishap, text: str) -> None:
+        turn = len(self.acknowledged) // 2
+        message = f"{text} (turn {turn} of {self.audit.id})"
+        body = {"conversation_id": self.audit.id, "message": message, "stream": mishap.stream}
+        body |= {"message_id": f"message-{turn}"} if (self.number + turn) % 2 else {}
+
+        self.mishap = mishap
+        expect(_post(http, body, mishap.patience) is None, f"{self.audit.id}: a broken answer was acknowledged")
+        self.mishap = None
+        answer = next(filter(None, (_post(http, body, PATIENCE) for _ in range(_ATTEMPTS))), None)
+        expect(answer is not None, f"{self.audit.id}: no answer in {_ATTEMPTS} attempts, with the upstream well again")
+        self.acknowledged += [{"role": "user", "content": message}, {"role": "assistant", "content": answer}]
+        if "message_id" in body:  # as if the answer had been lost on its way
+            expect(_post(http, body, PATIENCE) == answer, f"{self.audit.id}: a repeated request got another answer")
+
+    def check(self) -> None:
+        id = self.audit.id
+        expect(self.audit.messages() == self.acknowledged, f"{id}: the log is not what was acknowledged")
+        self.audit.check_prompts()
+        with self.audit.loaded() as fresh:
+            asked_at = fresh.times[-2]
+            fresh.add_message(fresh.rewind()[0], at=asked_at)
+            prompt = fresh.build_prompt(now=asked_at).messages
+        same = _CLOCK.sub("", str(prompt)) == _CLOCK.sub("", str(self._prompt))
+        expect(same, f"{id}: the server's prompt differs from that of a fresh load")
+
+
+def stalls_and_drops(folder: Path, count: int, random: Random) -> str:
+    store = str(folder / "chats.db")
+    callers = [Caller(store, number) for number in range(len(_MISHAPS))]
+
+    def answer(request: dict[str, Any]) -> Answer:
+        number = request["messages"][-1]["content"].rpartition("caller-")[2].removesuffix(")")
+        return callers[int(number)].answer(request)
+
+    with Upstream(answer) as upstream, ThreadPoolExecutor(len(callers)) as pool, _server(upstream.url, store) as http:
+        for _ in range(count):
+            mishaps = random.sample(_MISHAPS, len(_MISHAPS))
+            turns = [
+                pool.submit(caller.turn, http, mishap, random.choice(TEXTS))
+                for caller, mishap in zip(callers, mishaps, strict=True)
+            ]
+            for turn in turns:
+                turn.result()
+            for caller in callers:
+                caller.check()
+    for caller in callers:
+        caller.audit.disconnect()
+    messages = sum(len(caller.acknowledged) for caller in callers)
+    return f"{count * len(_MISHAPS)} mishaps of {len(_MISHAPS)} kinds; {messages:,} acknowledged messages"
+
+
+def _post(http: httpx2.Client, body: dict[str, Any], patience: float) -> str | None:
+    """The answer, if the server acknowledged one."""
+    try:
+        response = http.post("/chat", json=body, timeout=patience)
+    except httpx2.TimeoutException:
+        return None
+    expect(response.status_code in (200, 409, 502, 504), f"/chat gave {response.status_code}: {response.text:.200}")
+    if response.is_success and body["stream"]:
+        *events, last = EventParser().feed(response.content)
+        return json.loads(events[-1])["answer"] if last == "[DONE]" else None
+    return response.json().get("answer")
+
+
+@contextmanager
+def _server(upstream: str, store: str) -> Iterator[httpx2.Client]:
+    """`context-mode serve`, with none of the user's own keys or settings."""
+    port = free_port()
+    options = {"port": port, "upstream": upstream, "store": store, "model": MODEL, "budget": 500, "timeout": _SILENCE}
+    command = [sys.executable, "-c", "from context_mode.cli import main; main()", "serve"]
+    command += [f"--{name}={value}" for name, value in options.items()]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("OPENAI", "CONTEXT_MODE"))}
+    log = Path(store).with_name("server.log")
+    with (
+        log.open("w") as output,
+        closing(httpx2.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False)) as http,
+        subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=output) as process,
+    ):
+
+        def is_up() -> bool:
+            expect(process.poll() is None, f"the server did not start:\n{log.read_text()}")
+            with suppress(httpx2.TransportError):
+                return http.get("/healthz").is_success
+            return False
+
+        try:
+            wait_until(is_up, "the server to start")
+            yield http
+        finally:
+            process.kill()

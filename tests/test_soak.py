@@ -1,0 +1,54 @@
+"""A few seconds of the soak, and proof that its checks notice a loss."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+def soak(*arguments):
+    command = [sys.executable, "-m", "benchmarks.soak", *map(str, arguments)]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
+
+
+def test_a_short_soak_loses_nothing():
+    if not shutil.which("redis-server"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("redis-server is not installed")
+    result = soak("--kills", 6, "--disk", 1, "--redis", 1, "--upstream", 1, "--no-mount")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.stdout.count(" ok: ") == 4
+    assert "6 kills" in result.stdout and "a limit on file size" in result.stdout
+
+
+def test_a_part_that_runs_out_of_time_fails():
+    result = soak("--only", "kills", "--kills", 100_000, "--seconds", 1)
+    assert result.returncode == 1
+    assert "FAILED: it did not finish in 1 seconds" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("damage", "complaint"),
+    [
+        (lambda log: log[:2] + log[3:], "are lost"),
+        (lambda log: [*log, log[0]], "doubled"),
+        (lambda log: log[:-1], "torn"),
+        (lambda log: [log[0] | {"content": "other"}, *log[1:]], "changed"),
+        (lambda log: [log[1], log[0], *log[2:]], "out of order"),
+    ],
+)
+def test_the_check_notices_damage(monkeypatch, damage, complaint):
+    monkeypatch.syspath_prepend(ROOT)
+    from benchmarks.soak.audit import Fault
+    from benchmarks.soak.load import batch_of
+    from benchmarks.soak.writers import check_log
+
+    keys = [("w0", number) for number in range(6)]
+    log = [message for key in keys for message in batch_of(key)]
+    check_log(log, keys)
+    with pytest.raises(Fault, match=complaint):
+        check_log(damage(log), keys)
