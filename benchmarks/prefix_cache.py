@@ -8,6 +8,7 @@ own words can't make the two histories differ. Use a server that nobody else is 
 """
 
 import argparse
+import itertools
 import random
 import statistics
 import time
@@ -21,6 +22,12 @@ from context_mode.core.messages import Message
 
 SYSTEM = {"role": "system", "content": "You advise the owner of a small plant nursery."}
 PLANTS = ["basil", "lavender", "tomato", "rosemary", "fern", "orchid", "maple", "tulip", "bamboo", "olive", "mint"]
+OTHER_PLANTS = """
+    acacia agave aloe anemone aster azalea begonia birch borage camellia cedar chervil clematis clover coleus crocus
+    cyclamen dahlia daphne dill fennel fuchsia gardenia gentian geranium ginger hazel heather hibiscus holly hosta
+    hyacinth iris ivy jasmine juniper laurel lilac lobelia lotus lupin magnolia marigold myrtle nettle oleander pansy
+    parsley peony petunia phlox poppy primrose quince rhubarb saffron sage sorrel thyme verbena violet willow yarrow
+"""
 TASKS = ["water", "prune", "repot", "feed", "propagate", "overwinter", "ship", "display"]
 ADVICE = [
     "A young {plant} does best when you {task} it early in the day, before the glasshouse warms up.",
@@ -39,12 +46,15 @@ class Turn(NamedTuple):
     seconds: float  # to the first token
 
 
-def conversation(turns: int) -> Iterator[tuple[Message, Message]]:
-    """A rule, then questions that stand alone; every tenth reaches back."""
-    pick = random.Random(0)
+def conversation(turns: int, repetitive: bool) -> Iterator[tuple[Message, Message]]:
+    """A rule, then a question about a new plant each turn, or about the same few; every tenth reaches back."""
+    pick, others = random.Random(0), itertools.cycle(OTHER_PLANTS.split())
     for number in range(turns):
         words = {"plant": pick.choice(PLANTS), "task": pick.choice(TASKS)}
         question = "What is the best way to {task} {plant} plants?".format(**words)
+        if not repetitive:
+            words["plant"] = next(others)
+            question = "What is {plant}?".format(**words)
         if number == 0:
             question = f"Always use metric units. Our order number with the seed supplier is SD-48213. {question}"
         elif number % 10 == 9:
@@ -100,9 +110,12 @@ def main() -> None:
     parser.add_argument("--model")
     parser.add_argument("--budget", type=int, default=1500)
     parser.add_argument("--turns", type=int, default=20, help="measured turns, after the history outgrows the budget")
+    parser.add_argument("--repetitive", action="store_true", help="ask what was asked before: the hard case")
     options = parser.parse_args()
 
-    exchanges = list(conversation(options.budget + options.turns))  # more than enough: a turn is many tokens
+    exchanges = list(
+        conversation(options.budget + options.turns, options.repetitive)
+    )  # more than enough: a turn is many tokens
     history = [message for exchange in exchanges for message in exchange]
     window = sliding_window(options.budget)
     full = next(end for end in range(1, len(history), 2) if len(window(history[:end])) <= end)
