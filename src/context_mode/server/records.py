@@ -1,0 +1,86 @@
+"""Turn records in the store. They hold no text: fates are runs, which are joined with the log when they are shown."""
+
+from dataclasses import fields
+from itertools import groupby
+
+from context_mode.conversation.conversation import Conversation
+from context_mode.core.messages import ROLES, Message, calls_of, text_of
+from context_mode.core.states import Mode, Profile, State
+from context_mode.engine.explain import Explanation, Fate
+from context_mode.engine.prompt import Prompt
+from context_mode.loading import counter_for
+from context_mode.server.proxied import new_id
+from context_mode.stores import Store
+from context_mode.stores.base import Event
+from context_mode.usage import TurnRecord
+
+_PREVIEW = 200
+
+
+def add(chat: Conversation, record: TurnRecord, prompt: Prompt) -> None:
+    explanation = prompt.explain()
+    fates = [(message.fate, message.reason) for message in explanation.messages]
+    numbers = {fate: number for number, fate in enumerate(dict.fromkeys(fates))}
+    details = {
+        "profile": prompt.profile.value,
+        "parts": explanation.parts,
+        "fates": [list(fate) for fate in numbers],
+        "runs": [[numbers[fate], len(list(run))] for fate, run in groupby(fates)],
+        "length": len(fates),
+        "last_said": chat.times[len(fates) - 1].timestamp(),
+    }
+    chat.store.add_record(chat.handle, record.to_dict() | details)
+
+
+def standing(chat: Conversation) -> list[Event]:
+    """Without the turns that were rewound: other messages may have their places now, but not their times."""
+    stored, times = chat.store.records(chat.handle), chat.times
+    return [
+        event
+        for event in stored
+        if 0 < event.get("length", 0) <= len(times) and times[event["length"] - 1].timestamp() == event["last_said"]
+    ]
+
+
+def compactions(chat: Conversation) -> int:
+    """As of the latest record."""
+    return next((event["compactions"] for event in reversed(chat.store.records(chat.handle))), 0)
+
+
+def record_of(event: Event) -> TurnRecord:
+    return TurnRecord(**{field.name: event[field.name] for field in fields(TurnRecord)})
+
+
+def explanation_of(event: Event, chat: Conversation) -> Explanation:
+    count = counter_for(chat.settings).message
+    fates = (event["fates"][number] for number, length in event["runs"] for _ in range(length))
+    return Explanation(
+        budget=event["budget"],
+        tokens=event["sent_tokens"],
+        raw_tokens=event["raw_tokens"],
+        mode=Mode(event["mode"]),
+        state=State(event["state"]),
+        profile=Profile(event["profile"]),
+        compactions=event["compactions"],
+        parts=event["parts"],
+        messages=[
+            Fate(index, ROLES[message["role"]], count(message), fate, reason, _preview(message))
+            for index, (message, (fate, reason)) in enumerate(zip(chat.messages, fates, strict=False))
+        ],
+    )
+
+
+def keep(store: Store, id: str, history: list[Message], record: TurnRecord, prompt: Prompt, model: str | None) -> str:
+    """Store a proxied turn under `id`, or under a new id if the history there is another. Returns the id."""
+    chat = Conversation(id, store=store, model=model, budget=prompt.budget, mode=prompt.mode)
+    stored = chat.messages
+    if stored[1:] != history[1 : len(stored)]:  # many applications write their system message anew each time
+        return keep(store, new_id(), history, record, prompt, model)
+    chat.add_messages(history[len(stored) :])
+    add(chat, record, prompt)
+    return id
+
+
+def _preview(message: Message) -> str:
+    text = text_of(message) or ", ".join(f"{call.name}({call.arguments[:_PREVIEW]})" for call in calls_of(message))
+    return text[:_PREVIEW] + "…" * (len(text) > _PREVIEW)

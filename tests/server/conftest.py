@@ -1,0 +1,19 @@
+from contextlib import ExitStack
+
+import pytest
+from support.serving import in_thread
+from support.upstream import Upstream
+
+
+@pytest.fixture
+def upstream():
+    with Upstream() as server:
+        yield server
+
+
+@pytest.fixture
+def serve(upstream, tmp_path):
+    """Starts a server with these settings, and returns a client of it."""
+    with ExitStack() as stack:
+        defaults = {"upstream": upstream.url, "store": str(tmp_path / "store.db")}
+        yield lambda **config: stack.enter_context(in_thread(**defaults | config))

@@ -1,0 +1,110 @@
+"""The real server on loopback: in a thread, or as the command in a process of its own."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+
+import httpx2
+import uvicorn
+from prometheus_client.parser import text_string_to_metric_families
+from support.redis_server import free_port
+
+from context_mode.server.app import create_app
+from context_mode.server.config import Config
+
+COMMAND = [sys.executable, "-c", "from context_mode.cli import main; main()", "serve"]
+
+
+class Client(httpx2.Client):
+    def __init__(self, port):
+        self.port, self.url = port, f"http://127.0.0.1:{port}"
+        super().__init__(base_url=self.url, timeout=60, trust_env=False, verify=False)
+
+    def complete(self, messages, headers=None, **fields):
+        body = {"model": "test-model", "messages": messages, **fields}
+        return self.post("/v1/chat/completions", json=body, headers=headers)
+
+    def say(self, message, id="c", headers=None, **fields):
+        return self.post("/chat", json={"conversation_id": id, "message": message, **fields}, headers=headers)
+
+    def texts(self, id="c"):
+        return [message["content"] for message in self.get(f"/conversations/{id}/messages").json()]
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.get("/metrics").text)
+        samples = [sample for family in families for sample in family.samples if sample.name == f"context_mode_{name}"]
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+    @contextmanager
+    def raw(self, request):
+        """A connection on which these bytes were sent. Leaving hangs up."""
+        with socket.create_connection(("127.0.0.1", self.port), timeout=30) as connection:
+            connection.sendall(request)
+            yield connection
+
+    def posting(self, path, body):
+        return self.raw(
+            b"POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s" % (path, len(body), body)
+        )
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return result
+
+
+@contextmanager
+def in_thread(on_turn=None, **config):
+    port = free_port()
+    app = create_app(Config(port=port, **config), on_turn)
+    server = uvicorn.Server(uvicorn.Config(app, port=port, log_config=None, access_log=False, ws="none"))
+    thread = threading.Thread(target=server.run, daemon=True)
+    thread.start()
+    until(lambda: server.started)
+    try:
+        with Client(port) as client:
+            yield client
+    finally:
+        server.should_exit = True  # it stops by itself, while the next test runs
+
+
+def clean_environment():
+    return {name: value for name, value in os.environ.items() if not name.startswith(("OPENAI_", "CONTEXT_MODE_"))}
+
+
+@contextmanager
+def in_process(*arguments, log, **environment):
+    port = free_port()
+    with open(log, "w") as output, Client(port) as client:
+        command = [*COMMAND, "--port", str(port), *map(str, arguments)]
+        client.process = subprocess.Popen(command, stdout=output, stderr=output, env=clean_environment() | environment)
+
+        def answers():
+            assert client.process.poll() is None, log.read_text()
+            try:
+                return client.get("/healthz")
+            except httpx2.TransportError:
+                return None
+
+        try:
+            until(answers)
+            yield client
+        finally:
+            client.process.terminate()
+            client.process.wait(30)
+
+
+def talk(turns, opening="My order number is A-1042.", last="What was my order number?"):
+    """A history of about 50 tokens a turn."""
+    history = [{"role": "user", "content": opening}, {"role": "assistant", "content": "Noted."}]
+    for number in range(turns):
+        history.append({"role": "user", "content": f"Tell me about the weather on day {number} of the trip."})
+        history.append({"role": "assistant", "content": f"Day {number} is mild, with some cloud in the morning, " * 2})
+    return [*history, {"role": "user", "content": last}]
