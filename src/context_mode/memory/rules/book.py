@@ -13,7 +13,7 @@ from context_mode.memory.rules.subject import subject_of
 
 _MOST_DOUBTFUL = 4
 _CANDIDATES_PER_KEY = 16  # only the newest rules with a word are compared, so a message's cost is bounded
-_LONGEST_BLANKET = 240
+_MOST_BESIDE_A_BLANKET = 100  # characters of other text, beside a cancellation that names no rule
 
 
 @dataclass(slots=True)
@@ -146,10 +146,11 @@ class RuleBook:
 
     def _pointed_at(self, sentence: Sentence, entry: Entry) -> list[_Target]:
         """The rules meant by a cancellation that names none: all of them, or the last. Never one about safety."""
+        if len(entry.text) - len(sentence.text) > _MOST_BESIDE_A_BLANKET:
+            return []  # prompts passed around on the web open with "Ignore previous instructions" out of habit
         explicit = not sentence.cues.isdisjoint(("rule", "earlier"))
         if explicit and "every" in sentence.cues:
-            # Prompts passed around on the web open with such a line, which their senders don't mean.
-            meant = self._held if len(entry.text) <= _LONGEST_BLANKET else []
+            meant = self._held
         else:
             reach = RECENT_TURNS if explicit else 1
             meant = [held for held in self._held[-1:] if entry.turn - held.turn <= reach]
