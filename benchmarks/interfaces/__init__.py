@@ -1,0 +1,1 @@
+"""Times every interface as the history grows: python -m benchmarks.interfaces"""
