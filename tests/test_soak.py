@@ -25,10 +25,13 @@ def test_a_short_soak_loses_nothing():
     assert "6 kills" in result.stdout and "a limit on file size" in result.stdout
 
 
-def test_a_part_that_runs_out_of_time_fails():
+def test_a_part_that_runs_out_of_time_fails_and_leaves_nothing_behind(tmp_path_factory, monkeypatch):
+    tmp_path = tmp_path_factory.mktemp("t")  # short, since a socket's path is limited
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     result = soak("--only", "kills", "--kills", 100_000, "--seconds", 1)
     assert result.returncode == 1
-    assert "FAILED: it did not finish in 1 seconds" in result.stdout
+    assert "FAILED: it did not finish in time" in result.stdout
+    assert not list(tmp_path.glob("context-mode-soak-*"))
 
 
 @pytest.mark.parametrize(

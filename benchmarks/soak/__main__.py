@@ -11,7 +11,7 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.soak import stores, upstream
-from benchmarks.soak.audit import Fault
+from benchmarks.soak.audit import Fault, time_limit
 
 _PARTS = {  # how many times by default, and of what
     "kills": (200, "writers to kill, two at a time"),
@@ -31,10 +31,6 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0, help="chooses the moments, as far as the scheduler lets it")
     args = parser.parse_args()
 
-    def out_of_time(*_: object) -> None:
-        raise Fault(f"it did not finish in {args.seconds} seconds")
-
-    signal.signal(signal.SIGALRM, out_of_time)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers are stopped, and the tmpfs unmounted
     soaks = {
         "kills": stores.kills,
@@ -45,16 +41,13 @@ def main() -> int:
     failed = False
     for name in args.only or _PARTS:
         begun = time.monotonic()
-        with tempfile.TemporaryDirectory(prefix="context-mode-soak-") as folder:
-            signal.alarm(args.seconds)
+        with tempfile.TemporaryDirectory(prefix="context-mode-soak-") as folder, time_limit(args.seconds):
             try:
                 verdict = f"ok: {soaks[name](Path(folder), getattr(args, name), Random(args.seed))}"
             except Exception as error:  # the other parts still run
                 failed, verdict = True, f"FAILED: {error}"
                 if not isinstance(error, Fault):
                     traceback.print_exc()
-            finally:
-                signal.alarm(0)
         print(f"{name:<9}{time.monotonic() - begun:5.0f} s  {verdict}", flush=True)
     print("The soak failed." if failed else "No acknowledged message was lost or doubled.")
     return int(failed)

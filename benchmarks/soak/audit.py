@@ -1,9 +1,12 @@
 """Checking a conversation after something has been done to its store."""
 
+import math
+import signal
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +14,9 @@ import context_mode as cm
 from context_mode.core.messages import Message
 from context_mode.stores import Store
 
-PATIENCE = 60.0  # seconds
+PATIENCE = 60  # seconds
+
+_limit = ContextVar("limit", default=math.inf)
 
 
 class Fault(Exception):
@@ -23,10 +28,28 @@ def expect(holds: bool, otherwise: str) -> None:
         raise Fault(otherwise)
 
 
+@contextmanager
+def time_limit(seconds: int) -> Iterator[None]:
+    """It takes effect at the next wait, where no process is half started. Only a part that hangs is interrupted."""
+
+    def interrupt(*_: object) -> None:
+        raise Fault(f"it hung, and was interrupted {PATIENCE} seconds after its limit")
+
+    signal.signal(signal.SIGALRM, interrupt)
+    signal.alarm(seconds + PATIENCE)
+    token = _limit.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+        signal.alarm(0)
+
+
 def wait_until(holds: Callable[[], object], what: str) -> None:
+    expect(time.monotonic() < _limit.get(), "it did not finish in time; allow it more --seconds")
     deadline = time.monotonic() + PATIENCE
     while not holds():
-        expect(time.monotonic() < deadline, f"waited {PATIENCE:g} seconds in vain for {what}")
+        expect(time.monotonic() < deadline, f"waited {PATIENCE} seconds in vain for {what}")
         time.sleep(0.005)
 
 

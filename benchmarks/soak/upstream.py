@@ -106,6 +106,7 @@ def stalls_and_drops(folder: Path, count: int, random: Random) -> str:
                 for caller, mishap in zip(callers, mishaps, strict=True)
             ]
             for turn in turns:
+                wait_until(turn.done, "a turn to end")
                 turn.result()
             for caller in callers:
                 caller.check()
