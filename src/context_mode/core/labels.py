@@ -3,13 +3,15 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from functools import lru_cache
 
 from context_mode.core.messages import Entry
 
 OPEN, CLOSE = "<context-mode>", "</context-mode>"
 
+_QUARTER = 15 * 60  # in every zone, a day begins at a quarter of an hour
+_DAYS = {"en": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"), "zh": [f"周{day}" for day in "一二三四五六日"]}
 _DELIMITER = re.compile(r"<(?=\s*/?\s*context-mode)", re.IGNORECASE)
-_LINE_BREAKS = re.compile(r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
 _NOT_IN_A_NAME = re.compile(r"[\s\[\]<>:#]+")
 
 _WORDS = {
@@ -38,11 +40,16 @@ _WORDS = {
 def inert(text: str) -> str:
     """Text that can't close our block, or start a line of it: only our own lines begin at the margin."""
     text = _DELIMITER.sub("‹", text.strip()) if "<" in text else text.strip()
-    return text if text.isprintable() else _LINE_BREAKS.sub("\n ", text)
+    return "\n ".join(filter(None, text.splitlines()))
 
 
 def speaker_name(name: str) -> str:
     return _NOT_IN_A_NAME.sub(" ", name[:64])
+
+
+@lru_cache(maxsize=4096)
+def _date(at: float, tz: tzinfo | None) -> str:
+    return datetime.fromtimestamp(at, tz).date().isoformat()
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +65,7 @@ class Labels:
         return speaker_name(name) if name else self.word(entry.role)
 
     def date(self, at: float) -> str:
-        return datetime.fromtimestamp(at, self.tz).date().isoformat()
+        return _date(at // _QUARTER * _QUARTER, self.tz)
 
     def when(self, entry: Entry) -> str:
         """The ISO date, or in a plain list the turn's number."""
@@ -68,5 +75,7 @@ class Labels:
         if at is None:
             return self.word("newer")
         local = datetime.fromtimestamp(at, self.tz)
-        day = "周" + "一二三四五六日"[local.weekday()] if self.language == "zh" else f"{local:%a}"
-        return self.word("clock").format(f"{local:%Y-%m-%d} {day} {local:%H:%M}") + self.word("newer")
+        day = _DAYS[self.language][local.weekday()]
+        return self.word("clock").format(f"{self.date(at)} {day} {local.hour:02}:{local.minute:02}") + self.word(
+            "newer"
+        )

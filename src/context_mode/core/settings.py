@@ -3,7 +3,7 @@
 import difflib
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import datetime, tzinfo
 from enum import StrEnum
@@ -46,7 +46,7 @@ class Settings:
     rules_share: float = 0.25
     documents_share: float = 0.3
     shift_share: float = 0.7
-    recall_tokens: int = 1700
+    recall_tokens: int = 1800
     memory_tokens: int = 300
     summary_tokens: int = 300
     summary_turns: int = 5
@@ -61,6 +61,8 @@ class Settings:
         object.__setattr__(self, "mode", _choice(Mode, "mode", self.mode))
         if self.profile is not None:
             object.__setattr__(self, "profile", _choice(Profile, "profile", self.profile))
+        if isinstance(self.tz, tzinfo) and not isinstance(self.tz, Hashable):
+            raise SettingsError("this kind of tzinfo is not hashable; give tz as a name such as 'Asia/Shanghai'")
         if isinstance(self.tokenizer, os.PathLike):
             object.__setattr__(self, "tokenizer", os.fspath(self.tokenizer))
         for names, valid, wanted in _CHECKS:

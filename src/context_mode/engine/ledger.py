@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from context_mode.core.counting import Counter
@@ -47,6 +48,7 @@ class Ledger:
         self._said = [0]  # running totals of tokens, by the number of entries
         self._system = [0]
         self._rule = [0]
+        self._languages: list[str | None] = []  # of each user message
         self._memos: dict[tuple[int, Hashable], Any] = {}
 
     def __len__(self) -> int:
@@ -75,6 +77,7 @@ class Ledger:
                 self.stops.append(index)
             if role == "user":
                 self.users.append(index)
+                self._languages.append(language_of(without_our_blocks(entry.text)))
                 rule = self._read_rules(entry)
         if said > entry.tokens or (role == "system" and self.waiting):
             self.faults.append(index)
@@ -99,6 +102,7 @@ class Ledger:
             self.calls.pop(index, None)
         for indices in (self.users, self.systems, self.results, self.stops, self.faults):
             del indices[bisect_left(indices, length) :]
+        del self._languages[len(self.users) :]
         for totals in (self._said, self._system, self._rule):
             del totals[length + 1 :]
         parts: list[Any] = [self.rules, self.digest, self.steps, *self.folds.values()]
@@ -164,7 +168,8 @@ class Ledger:
     def language(self, index: int) -> str:
         """The language of most of the last three user messages, so that one pasted text doesn't change it."""
         turn = self.entries[index].turn
-        return self.memo(index, "language", lambda: self._language(self.users[max(0, turn - 3) : turn]))
+        found = [language for language in self._languages[max(0, turn - 3) : turn] if language]
+        return max(reversed(found), key=found.count, default="en")
 
     def index(self, upto: int) -> Index:
         """The recall index, which is built only when it is needed. It holds at least `upto` messages."""
@@ -198,11 +203,8 @@ class Ledger:
         return None
 
     def _read_rules(self, entry: Entry) -> int:
-        known = len(self.rules.rules)
+        """The tokens of the rules in it."""
         if self._find_rules:
             self.rules.add(entry)
-        return sum(self.count_line(rule.text) + 2 for rule in self.rules.rules[known:])
-
-    def _language(self, users: list[int]) -> str:
-        found = [language for i in users if (language := language_of(without_our_blocks(self.entries[i].text)))]
-        return max(reversed(found), key=found.count, default="en")
+        found = takewhile(lambda rule: rule.index == entry.index, reversed(self.rules.rules))
+        return sum(self.count_line(rule.text) + 2 for rule in found)

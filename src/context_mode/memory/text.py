@@ -29,9 +29,9 @@ def sentences(text: str) -> list[str]:
 def language_of(text: str) -> str | None:
     """zh or en, or None for a text without words. Chinese often borrows English words, and seldom the reverse."""
     start = text[:400]
-    words = len(_LATIN_WORD.findall(start))
-    han = 0 if start.isascii() else sum(map(len, _HAN_RUN.findall(start)))
-    return None if not (han or words) else "zh" if 2 * han >= words else "en"
+    if start.isascii() or not (han := sum(map(len, _HAN_RUN.findall(start)))):
+        return "en" if _LATIN_WORD.search(start) else None
+    return "zh" if 2 * han >= len(_LATIN_WORD.findall(start)) else "en"
 
 
 def without_our_blocks(text: str) -> str:

@@ -24,7 +24,7 @@ _MOST_TERMS = 24
 _MOST_WIDENED_TERMS = 8
 _MOST_MATCHES = 4_000  # of the terms themselves, and again of related ones
 _RARE_PASSAGES = 5
-_WEAK, _NAME, _CHARACTER = 0.3, 0.1, 0.4  # the worth of these kinds of term, where another is worth 1
+WEAK, _NAME, _CHARACTER = 0.3, 0.1, 0.4  # the worth of these kinds of term, where another is worth 1
 _NO_PASSAGES = array("I")
 _QUESTION_CUES = ("question", "asks_what", "asks_how", "asks_when")
 _REQUEST = re.compile(
@@ -64,7 +64,7 @@ class Query:
         weak, terms = lexicon().weak, []
         for word, passages in zip(words, self._postings(words), strict=True):
             # Where a speaker's name occurs, it is mostly the other one addressing them.
-            worth = _WEAK if word in weak else _NAME if word in names else _CHARACTER if len(word) == 1 else 1.0
+            worth = WEAK if word in weak else _NAME if word in names else _CHARACTER if len(word) == 1 else 1.0
             terms.append(Term(word, worth, worth * math.log((self.passages + 1) / (len(passages) + 0.5)), passages))
         self.all_terms = terms
         self.weight = sum(term.weight for term in terms) or 1.0

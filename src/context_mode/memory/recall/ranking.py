@@ -8,14 +8,14 @@ from context_mode.memory.recall import catalog as c
 from context_mode.memory.recall import wholes
 from context_mode.memory.recall.model import model, signs_of_need, traits_of
 from context_mode.memory.recall.passages import Passage
-from context_mode.memory.recall.query import LATEST_MESSAGES
-from context_mode.memory.recall.signals import ROW, Candidates, Floats
+from context_mode.memory.recall.query import LATEST_MESSAGES, WEAK
+from context_mode.memory.recall.signals import CANDIDATES, ROW, Candidates, Floats
 
 _SPEAKER_TOKENS, _DATE_TOKENS, _TURN_TOKENS = 4, 8, 5
 _LEAST_ROOM = 12
 _DENSE_WEIGHT = 0.4
 _SIZE_POWER = 0.7
-_LEAST_VALUE, _SURE_VALUE = 1e-5, 1e-4  # what a passage must be worth, and what when one answer is sure
+_LEAST_VALUE, _SURE_VALUE = 1e-5, 2.5e-4  # what a passage must be worth, and what when one answer is sure
 _LEAD_MESSAGES, _LEAD_TOKENS = 4, 90
 _LEAST_COVER = 0.06  # of the query's weight
 _NEAR = 2.0  # standard deviations
@@ -23,8 +23,11 @@ _NEAR = 2.0  # standard deviations
 _ALONE, _IN_NEED = 0.08, 0.4
 _FULL_TOKENS = 1_700  # what a part of the room is a part of
 _FOLLOWING = 0.25  # the largest part for a message that carries on the latest topic
+_IN_DOUBT = 0.12  # the least part for a message that has a plain match
 _CLEAR_MATCHES, _CLEAR_SHARE = 3, 0.6
-_LIKELY, _SURE = 0.25, 0.85
+_LIKELY = 0.25
+_LEAST_GROUND, _MOST_GROUND = 0.12, 0.3  # of the query's weight, nearby; between them, more than its weak terms have
+_BARE_TOKENS = 16  # so short a question tells nothing about its asker
 
 
 def probabilities(found: Candidates, nearness: Floats | None) -> Floats:
@@ -59,6 +62,8 @@ class Ranking:
         self._certain = found.numbers.searchsorted(found.identified).tolist() if found.identified else []
         if signs["exact"] >= _CLEAR_SHARE:
             self._certain += self._plain
+        if self._plain:  # in doubt, recall: a missed fact is worse than a few needless lines
+            self._share = max(self._share, _IN_DOUBT)
 
         older = max(0, query.upto - LATEST_MESSAGES)
         old_places = int(found.indexes.searchsorted(older))
@@ -100,17 +105,22 @@ class Ranking:
     def _by_value(self, found: Candidates) -> list[int]:
         """The model always has a favourite, so each passage also needs some ground to be quoted at all."""
         query, signals = found.query, found.signals
-        grounded = found.in_context * query.usable >= _LEAST_COVER
+        weak = sum(term.weight for term in query.terms if term.worth <= WEAK) / query.weight
+        grounded = found.in_context * query.usable > max(_LEAST_GROUND, min(1.01 * weak, _MOST_GROUND))
         if query.is_personal:
-            grounded |= signals[ROW["personal"]] > 0
+            bare_question = (found.passages[c.CUES] & c.cue_bits()["#question"] > 0) & (
+                found.passages[c.TOKENS] < _BARE_TOKENS
+            )
+            grounded |= (signals[ROW["personal"]] > 0) & ~bare_question
         if query.days:
             grounded |= signals[ROW["on_day"]] + signals[ROW["after_day"]] > 0
         if self._nearness is not None:
             grounded |= self._nearness[found.numbers] >= _NEAR
         value = grounded * self._likely / (found.passages[c.TOKENS] + _SPEAKER_TOKENS) ** _SIZE_POWER
-        # A total or a count may need more than the one passage that stands out.
-        sure = self._likely[self._top] >= _SURE and "asks_amount" not in query.cues
-        least = _SURE_VALUE if sure else _LEAST_VALUE
+        # The surer the favourite, and the fewer its rivals, the more the others must be worth. A total or a count
+        # may need more than the one passage that stands out.
+        sureness = float(self._likely[self._top]) ** 2 * (0.2 if "asks_amount" in query.cues else 1)
+        least = max(_LEAST_VALUE, _SURE_VALUE * sureness) * CANDIDATES / min(CANDIDATES, query.passages)
         order: list[int] = (-value).argsort(kind="stable")[: np.count_nonzero(value >= least)].tolist()
         return order
 
