@@ -161,7 +161,8 @@ class _Turn:
             server.metrics.fault("overflow")
             reply = await self._ask(prompt, allowance, say, heard)
         allowance.answered(reply.usage, prompt)
-        record = await server.run(lambda: self._store(conversation, prompt, reply, last_said))
+        seen = server.compactions[conversation.handle]
+        record = await server.run(lambda: self._store(conversation, prompt, reply, last_said, seen))
         return ChatAnswer(
             reply.text, body.conversation_id, body.message_id, False, reply.finish_reason, reply.usage, record
         )
@@ -173,7 +174,7 @@ class _Turn:
         content = encode({name: value for name, value in fields.items() if value is not None} | streaming)
         headers = {"content-type": "application/json", "accept-encoding": "gzip", **self.caller.credentials}
         async with self.server.upstream.call("POST", CHAT_ROUTE, headers.items(), content) as response:
-            listener = Listener(response, Endpoint(self.server.config.upstream, self.caller.key))
+            listener = Listener(response, Endpoint(self.server.config.upstream, self.caller.key), bool(say))
             while not listener.done:
                 for delta in listener.feed(await response.content.readany()):
                     if say and delta.text:
@@ -181,15 +182,18 @@ class _Turn:
                         await say(delta.text)
             return listener.reply()
 
-    def _store(self, conversation: Conversation, prompt: Prompt, reply: Reply, last_said: object) -> TurnRecord:
+    def _store(
+        self, conversation: Conversation, prompt: Prompt, reply: Reply, last_said: object, seen: set[int]
+    ) -> TurnRecord:
         if conversation.times[-1:] != last_said:  # the lease lapsed, or the library or the terminal wrote meanwhile
             raise Refusal(409, "changed", "the conversation changed while the model answered; send the message again")
         usage = conversation.record_usage(reply.usage)
         conversation.add_message(reply.message, id=self.answer_id)
         record, compacted = self.reported[-1], False
         try:
-            # Only when there are some, since it reads all the records.
-            compacted = record.compactions > 0 and record.compactions > records.compactions(conversation)
+            # Another worker may have counted it. Asking reads all the records, so it is done once for each count.
+            compacted = record.compactions not in seen and record.compactions > records.compactions(conversation)
+            seen.add(record.compactions)
             records.add(conversation, record, prompt)
         except StoreError as error:  # the answer is stored, so the caller should have it
             logger.warning("the record of a turn was not stored: %s", error)

@@ -12,14 +12,16 @@ from context_mode.server.bodies import Inflater
 
 
 class Listener:
-    def __init__(self, response: aiohttp.ClientResponse, endpoint: Endpoint) -> None:
+    def __init__(self, response: aiohttp.ClientResponse, endpoint: Endpoint, asked_to_stream: bool) -> None:
         self._response, self._endpoint = response, endpoint
         self._inflater = Inflater(response.headers.get("content-encoding"), MAX_RESPONSE_BYTES)
         self._assembler, self._opening = Assembler(endpoint), EventParser()
         self._body = bytearray()
         self._first_event: str | None = None
         self._garbled = False
-        self.streams = response.status < 300 and response.content_type == "text/event-stream"
+        kind = response.content_type  # some servers don't stream when asked, and some mislabel their streams
+        events = kind == "text/event-stream" or (asked_to_stream and kind not in ("application/json", "text/html"))
+        self.streams = response.status < 300 and events
 
     @property
     def done(self) -> bool:

@@ -16,9 +16,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from context_mode.server.bodies import json_response, object_of, read_body
-from context_mode.server.errors import malformed
+from context_mode.server.errors import Refusal, malformed
 from context_mode.server.services import Services
 
+_MOST_PROBLEMS = 8
 _ERROR = {
     "type": "object",
     "properties": {
@@ -86,9 +87,12 @@ class Operation:
         try:
             return self.body.model_validate(fields)
         except ValidationError as error:
-            problem = error.errors(include_url=False, include_input=False)[0]
-            field = str(problem["loc"][0])[:80] if problem["loc"] else None
-            raise malformed(field, problem["msg"].removeprefix("Value error, ")) from None
+            problems: dict[str, str] = {}
+            for problem in error.errors(include_url=False, include_input=False)[:_MOST_PROBLEMS]:
+                field = str(problem["loc"][0])[:80] if problem["loc"] else "the body"
+                problems.setdefault(field, problem["msg"].removeprefix("Value error, "))
+            message = "; ".join(f'"{field}": {problem}' for field, problem in problems.items())
+            raise Refusal(400, "malformed", message, next(iter(problems))) from None
 
 
 def _value(parameter: inspect.Parameter, text: str) -> object:

@@ -20,11 +20,12 @@ from context_mode.core.states import Mode
 from context_mode.engine.prompt import Prompt
 from context_mode.errors import BudgetError, InputError, StoreError
 from context_mode.server import records
-from context_mode.server.bodies import event, object_of, read_body
+from context_mode.server.bodies import event, read_body
 from context_mode.server.errors import malformed, refusal_of
 from context_mode.server.limits import UNLIMITED, Allowance
 from context_mode.server.listening import Listener
 from context_mode.server.live import Header, LiveResponse, Writer
+from context_mode.server.parsing import request_of
 from context_mode.server.relay import OUR_HEADERS, break_off, request_headers, response_headers
 from context_mode.server.services import Services
 from context_mode.server.upstream import CHAT_ROUTE, Caller, whole_body
@@ -86,7 +87,7 @@ class _Completion:
     def __init__(self, server: Services, request: Request, raw: bytes, plain: bytes) -> None:
         self.server, self.request, self.raw, self.size = server, request, raw, len(plain)
         self.caller = _caller(server, request)
-        self.body = body = object_of(plain)
+        self.body = body = request_of(plain, self.caller.scope)
         self.history: list[Message] = body.get("messages") or []
         if not (isinstance(self.history, list) and self.history):
             raise malformed("messages", "it must be a list of one message or more")
@@ -142,7 +143,7 @@ class _Completion:
         upstream, sent = self.server.upstream, time.perf_counter()
         headers, body = self._headers(fitted), fitted.body or self.raw
         async with upstream.call("POST", CHAT_ROUTE, headers, body, _query(self.request)) as response:
-            listener = Listener(response, upstream.endpoint)
+            listener = Listener(response, upstream.endpoint, bool(self.body.get("stream")))
             opening = await _opening(response)
             listener.feed(opening)
             if (refusal := listener.refusal()) and refusal.overflow:

@@ -9,7 +9,7 @@ from context_mode.conversation.conversation import Conversation
 from context_mode.errors import ConversationDeletedError
 from context_mode.server.config import Config
 from context_mode.server.errors import Refusal, missing
-from context_mode.server.limits import Limits
+from context_mode.server.limits import Limits, Recent
 from context_mode.server.live import blocking
 from context_mode.server.locks import TurnLocks
 from context_mode.server.metrics import Metrics
@@ -34,6 +34,7 @@ class Services:
         self.limits = Limits(config)
         self.metrics = Metrics()
         self.proxied = Proxied()
+        self.compactions: Recent[set[int]] = Recent(lambda: {0})  # the counts seen here, by conversation
         self.summarizer = (
             ModelSummarizer(config.summarizer, base_url=config.upstream, api_key=config.api_key or "")
             if config.summarizer

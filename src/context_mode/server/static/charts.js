@@ -133,10 +133,10 @@ const Charts = (() => {
       return node;
     };
     const drawn = rows.map(({ state, count, median, high }) => {
-      const turns = html("span", "cm-muted", ` ${whole(count)} ${count === 1 ? "turn" : "turns"}`);
+      const turns = html("small", "cm-muted", `${whole(count)} ${count === 1 ? "turn" : "turns"}`);
       const figures = count ? [html("b", "", duration(median)), html("span", "cm-muted", ` / ${duration(high)}`)] : [];
       const track = html("div", "cm-track", ...(count ? [bar("cm-high", high), bar("cm-median", median)] : []));
-      return html("div", `cm-latency cm-${state}`, html("span", "", state, turns), html("span", "", ...figures), track);
+      return html("div", `cm-latency cm-${state}`, html("span", "", state), html("span", "", ...figures), track, turns);
     });
     box.replaceChildren(html("div", "cm-legend", key("cm-median", "median"), key("cm-high", "95th percentile")), ...drawn);
   }

@@ -4,7 +4,7 @@
 const REFRESH_MS = 3000;
 const NOW = "now"; // in place of a turn's number: a prompt built now
 const FATES = ["kept", "shrunk", "digested", "recalled", "left out"];
-const LONG_RUN = 3; // messages with one fate and one reason, beyond which they are folded
+const LONG_RUN = 3; // messages left out in a row, beyond which they are folded
 const PAGE = 200;
 
 const { whole } = Charts;
@@ -182,7 +182,7 @@ function drawFates() {
   const runs = [];
   for (const message of having(view.fate)) {
     const run = runs.at(-1);
-    if (run?.[0].fate === message.fate && run[0].reason === message.reason) run.push(message);
+    if (run?.[0].fate === message.fate) run.push(message);
     else runs.push([message]);
   }
   const folds = (run) => run.length > (view.fate === null && run[0].fate === "left out" ? LONG_RUN : PAGE);
@@ -203,7 +203,9 @@ function foldedRow(run) {
   const rest = run.slice(PAGE);
   const onclick = () => folded.replaceWith(...run.slice(0, PAGE).map(messageRow), ...(rest.length ? [foldedRow(rest)] : []));
   const opener = element("button", { onclick }, `Show ${whole(run.length)} messages, ${run[0].index + 1} to ${run.at(-1).index + 1}`);
-  const folded = row("…", [opener], run.reduce((sum, message) => sum + message.tokens, 0), run[0]);
+  const reason = [...new Set(run.map((message) => message.reason))].slice(0, 3).join("; ");
+  const tokens = run.reduce((sum, message) => sum + message.tokens, 0);
+  const folded = row("…", [opener], tokens, { fate: run[0].fate, reason });
   return folded;
 }
 
