@@ -1,4 +1,4 @@
-"""The proxy beside a direct call, against a test upstream on loopback. Linux only; about two minutes.
+"""The proxy beside a direct call, against a test upstream on loopback. Linux only; under two minutes.
 
 python benchmarks/server.py [turn] [streams] [cold] [memory]
 """

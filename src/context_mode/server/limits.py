@@ -86,6 +86,9 @@ class Allowance:
 
     @property
     def margin(self) -> float | None:
+        """None unless the upstream has counted more than the usual margin covers."""
+        if self._lesson.margin == 1:
+            return None
         usual = Settings(model=self.model, budget=1, tokenizer=self._config.tokenizer).safety
         return self._lesson.margin if self._lesson.margin > usual else None
 
