@@ -126,7 +126,9 @@ class Ledger:
         """The tokens of what a cut leaves, when the messages in `limits` are shrunk to theirs."""
         anchor = self.anchor(cut)
         tokens = self.said(cut, end) + (0 if anchor is None else self.entries[anchor].tokens)
-        return tokens - sum(self.entries[i].tokens - limit for i, limit in limits.items() if cut <= i < end)
+        for index, limit in limits.items():
+            tokens -= (self.entries[index].tokens - limit) * (cut <= index < end)
+        return tokens
 
     def later_system_tokens(self, end: int) -> int:
         return self._system[end]

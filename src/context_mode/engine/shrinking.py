@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Mapping
 
 from context_mode.core.messages import Entry, Message, calls_of, clone
+from context_mode.core.sharing import level
 from context_mode.engine.ledger import Ledger
 from context_mode.memory.shrink import shrink, shrink_arguments
 
@@ -11,15 +12,6 @@ logger = logging.getLogger("context_mode")
 
 LEAST_TOKENS = 12  # of a text: enough to say that it was cut
 _FOCUS_CHARACTERS = 1000
-
-
-def level(sizes: list[int], tokens: int) -> int:
-    """The highest cap under which these sizes add up to at most `tokens`: the largest give way first."""
-    for left, size in zip(range(len(sizes), 0, -1), sorted(sizes), strict=True):
-        if size * left > tokens:
-            return tokens // left
-        tokens -= size
-    return max(sizes, default=0)
 
 
 def step_limits(ledger: Ledger, start: int, end: int, tokens: int) -> dict[int, int]:

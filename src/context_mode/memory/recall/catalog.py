@@ -33,8 +33,8 @@ _BATCH = 1_000  # messages whose rows are held as tuples at once
 class Table:
     """Columns of integers that grow at the end."""
 
-    def __init__(self, columns: int) -> None:
-        self._cells = np.empty((columns, 16), np.int64)
+    def __init__(self, columns: int, kind: type[np.integer]) -> None:
+        self._cells = np.empty((columns, 16), kind)
         self.length = 0
 
     def extend(self, rows: Sequence[tuple[int, ...]]) -> None:
@@ -43,13 +43,13 @@ class Table:
         columns, room = self._cells.shape
         end = self.length + len(rows)
         if end > room:
-            grown = np.empty((columns, end + end // 4 + 16), np.int64)
+            grown = np.empty((columns, end + end // 4 + 16), self._cells.dtype)
             grown[:, :room] = self._cells
             self._cells = grown
         self._cells.T[self.length : end] = rows
         self.length = end
 
-    def first(self, rows: int) -> NDArray[np.int64]:
+    def first(self, rows: int) -> NDArray[np.integer]:
         return self._cells[:, :rows]
 
 
@@ -100,8 +100,8 @@ class Catalog:
     def __init__(self, count: Callable[[str], int]) -> None:
         self._count = count
         self.said: list[Said] = []
-        self.messages = Table(6)
-        self.passages = Table(FIRST_PRIOR + len(PRIORS))
+        self.messages = Table(6, np.int32)
+        self.passages = Table(FIRST_PRIOR + len(PRIORS), np.int64)
         self.postings: defaultdict[str, array[int]] = defaultdict(partial(array, "I"))
         self._speakers: dict[str, int] = {}  # a speaker's number is the index of their first message
         self.speakers_by_term: dict[str, list[int]] = {}

@@ -18,6 +18,7 @@ _NEED_CUES = (
     *("me", "my", "you", "other", "pointer", "kin", "past", "back", "time", "number", "advice", "task"),
     *("thanks", "greeting", "reaction", "question", "asks_what", "asks_how", "asks_when", "asks_amount"),
 )
+_SLICE = 8  # units
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +32,8 @@ class Model:
     need: dict[str, float]
 
     def scores(self, signals: Floats, traits: Floats) -> Floats:
-        units = self.hidden.dot(signals)
+        # In slices, since a larger product wakes BLAS's other threads, which then spin between turns.
+        units = (self.hidden.reshape(-1, _SLICE, len(signals)) @ signals).reshape(len(self.hidden), -1)
         units += traits.dot(self.biases)[:, None]
         scores: Floats = traits.dot(self.linear).dot(signals) + self.output.dot(np.maximum(units, 0, out=units))
         return scores

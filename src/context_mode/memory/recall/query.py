@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from context_mode.core.sharing import level
 from context_mode.memory.recall.catalog import DAY, Catalog
 from context_mode.memory.recall.dates import days_named, has_digital_date
 from context_mode.memory.recall.related import related
@@ -22,7 +23,7 @@ _FOLLOWING_SHARE = 0.36
 _EDGE_CHARACTERS = 1_000  # of a long message, the start and the end hold the question
 _MOST_TERMS = 24
 _MOST_WIDENED_TERMS = 8
-_MOST_MATCHES = 4_000  # of the terms themselves, and again of related ones
+_MOST_MATCHES = 4_000  # of the terms themselves, and half as many of related ones
 _RARE_PASSAGES = 5
 WEAK, _NAME, _CHARACTER = 0.3, 0.1, 0.4  # the worth of these kinds of term, where another is worth 1
 _NO_PASSAGES = array("I")
@@ -118,23 +119,22 @@ class Query:
                 closeness += how_close
                 columns += bytes([column]) * len(close)
         theirs = self._postings(others)
-        lengths = [*map(len, own), *map(len, theirs)]
-        counts = np.array(lengths, np.intp)
+        counts = np.array([*map(len, own), *map(len, theirs)], np.intp)
         rarity = np.log((self.passages + 1) / (counts + 0.5))
         column_of = np.frombuffer(columns, np.uint8).astype(np.intp)
         # A related term that is commoner than the query's own is weaker evidence.
-        level = np.frombuffer(closeness, np.uint8) * np.minimum(1, rarity / rarity[column_of])
-        if sum(lengths[: len(own)]) > _MOST_MATCHES:
-            _keep_latest(own, counts[: len(own)])
-        if sum(lengths[len(own) :]) > _MOST_MATCHES:
-            _keep_latest(theirs, counts[len(own) :])
+        levels = np.frombuffer(closeness, np.uint8) * np.minimum(1, rarity / rarity[column_of])
+        most = _MOST_MATCHES // 4 if self.follows_on else _MOST_MATCHES
+        if np.add.reduce(counts) > most:
+            own, theirs = _latest(own, most), _latest(theirs, most // 2)
+            counts = np.array([*map(len, own), *map(len, theirs)], np.intp)
         weights = [term.weight for term in self.terms] or [1.0]
         self.shares = np.array(weights, np.float32) / sum(weights)
         # One item for each match, the exact ones first.
         self.matched = np.frombuffer(b"".join(own + theirs), np.uintc).astype(np.intp)
         self.columns = column_of.repeat(counts)
-        self.levels = level.astype(np.uint8).repeat(counts)
-        self.gains = ((self.shares / EXACT**2)[column_of] * level * level).repeat(counts)
+        self.levels = levels.astype(np.uint8).repeat(counts)
+        self.gains = ((self.shares / EXACT**2)[column_of] * levels * levels).repeat(counts)
         self.exact_matches = sum(map(len, own))
 
     def _postings(self, terms: list[str]) -> "list[array[int]]":
@@ -144,11 +144,7 @@ class Query:
         return found
 
 
-def _keep_latest(postings: "list[array[int]]", counts: "np.typing.NDArray[np.intp]") -> None:
+def _latest(postings: "list[array[int]]", most: int) -> "list[array[int]]":
     """Bounds the work in a long log: rare terms keep all their matches, and common ones their latest."""
-    ascending = np.sort(counts)
-    room = _MOST_MATCHES - ascending.cumsum() + ascending
-    most = int((room // np.arange(len(counts), 0, -1)).max())
-    for place in (counts > most).nonzero()[0].tolist():
-        postings[place] = postings[place][-most:]
-    np.minimum(counts, most, out=counts)
+    cap = max(1, level(list(map(len, postings)), most))
+    return [passages if len(passages) <= cap else passages[-cap:] for passages in postings]

@@ -18,7 +18,7 @@ CANDIDATES = 192
 _BACK, _AHEAD = 12, 4  # the messages around a passage that are its context
 _OFFSETS = np.arange(-_BACK, _AHEAD + 1)[:, None]
 # What a message gets from a match four before it, and so on to two after it: an answer seldom repeats the name.
-_NEAR = np.array([0.3, 0.5, 0.7, 1, 1, 0.6, 0.3])
+_NEAR = np.array([0.3, 0.5, 0.7, 1, 1, 0.6, 0.3], np.float32)
 _TOPIC_BACK, _TOPIC_AHEAD = 15, 5
 _TOLD_WITHIN_DAYS = 10  # an event is often told some days after it
 
@@ -63,17 +63,20 @@ class Candidates:
 
     def _choose(self, boost: NDArray[np.floating] | None, most: int) -> NDArray[np.intp]:
         query = self.query
-        best = self._exact[self._exact.argmax()]
+        own = query.matched[: query.exact_matches]
+        shares = self._exact[own]
+        best = float(shares[shares.argmax()]) if len(own) else 0.0
         unit = max(best, 0.15)
         context = self._context(unit)
         context += self._priors()
         context *= unit
-        rough = context[self._passages[c.MESSAGE]]
-        rough += self._exact
-        related = self._related * 0.7
-        rough += np.minimum(related, 0.35 * unit, out=related)
+        rough = context.take(self._passages[c.MESSAGE])
+        # Only where there is a match. A passage that is named twice still gains once.
+        rough[own] += shares
+        others = query.matched[query.exact_matches :]
+        rough[others] += np.minimum(self._related[others] * 0.7, 0.35 * unit)
         if best:
-            rough[[*(self._exact == best).nonzero()[0][-3:], *self.identified]] += 100
+            rough[[*sorted(set(own[shares == best].tolist()))[-3:], *self.identified]] += 100
         if boost is not None:
             rough += unit * boost
         if query.passages <= most:
@@ -85,8 +88,9 @@ class Candidates:
     def _context(self, unit: float) -> NDArray[np.floating]:
         """For each message, what the matches around it say, in units of the best match."""
         upto = self.query.upto
-        padded = np.zeros(_TOPIC_BACK + 1 + upto + _TOPIC_AHEAD)
-        np.minimum(self.by_message / unit, 1, out=padded[_TOPIC_BACK + 1 : -_TOPIC_AHEAD])
+        padded = np.zeros(_TOPIC_BACK + 1 + upto + _TOPIC_AHEAD, np.float32)
+        np.multiply(self.by_message, 1 / unit, out=padded[_TOPIC_BACK + 1 : -_TOPIC_AHEAD], casting="same_kind")
+        np.minimum(padded, 1, out=padded)
         padded *= padded
         self._nearby = np.correlate(padded, _NEAR)[_TOPIC_BACK - 3 :][:upto]
         padded *= padded
@@ -104,9 +108,9 @@ class Candidates:
             column = c.ADVICE_PRIOR
         elif "me" in query.cues and query.cues.isdisjoint(("you", "back")) and not query.speakers:
             column = c.SELF_PRIOR
-        priors = np.arange(query.upto, dtype=np.float64)
-        priors *= 1e-7  # later ones win a tie
-        priors += messages[column]
+        priors = np.arange(query.upto, dtype=np.float32)
+        priors *= 0.1 / query.upto  # later ones win a tie
+        priors += messages[column].astype(np.float32)
         priors *= 0.01
         if query.speakers:
             priors += 0.7 * (messages[c.SPEAKER] == query.speakers[0])
@@ -115,7 +119,7 @@ class Candidates:
             priors += 0.9 * on_day + 0.35 * after_day
         return priors
 
-    def _dated(self, days: NDArray[np.int64]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    def _dated(self, days: NDArray[np.integer]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Days are UTC's, so a day either way allows for the user's time zone."""
         first, last = self.query.days or (0, 0)
         return (days >= first - 1) & (days <= last + 1), (days > last + 1) & (days <= last + _TOLD_WITHIN_DAYS)
@@ -147,8 +151,8 @@ class Candidates:
         levels[ROW["back_5"]] = np.maximum.reduce(window[_BACK - 5 : _BACK + 1])
         levels[ROW["back_all"]] = np.maximum.reduce(window[: _BACK + 1])
         levels[ROW["around"]] = np.maximum.reduce(window[_BACK - 2 : _BACK + 3])
-        covers: Floats = levels.reshape(-1, window.shape[2]).dot(self.query.shares / EXACT)
-        return covers.reshape(len(_COVERS), -1)
+        covers: Floats = levels @ (self.query.shares / EXACT)
+        return covers
 
     def _signals(self) -> Floats:
         query, indexes = self.query, self.indexes
