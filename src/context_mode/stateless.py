@@ -13,7 +13,7 @@ from context_mode.engine.ledger import Ledger
 from context_mode.engine.planner import Planner
 from context_mode.engine.prompt import Prompt
 from context_mode.engine.request import Request, accept_documents, accept_tools
-from context_mode.errors import InputError
+from context_mode.errors import BudgetError, InputError
 from context_mode.loading import ledger_key, new_ledger
 
 
@@ -127,8 +127,10 @@ def _ledger_of(
     first = next((text_of(message) for message in opening if ROLES[message["role"]] != "system"), "")
     key = "plan", scope, ledger_key(settings), clock is None, hash(first)
     seen: _Seen = cache.borrow(key, lambda seen: seen.leads_to(history)) or _Seen(new_ledger(settings))
-    seen.catch_up(history, clock)  # if this fails, the half-made ledger is not put back
+    seen.catch_up(history, clock)
     try:
         yield seen.ledger
-    finally:
+    except BudgetError:
         cache.put(key, seen, seen.characters)
+        raise
+    cache.put(key, seen, seen.characters)  # not after any other error, which may have left it half updated

@@ -2,6 +2,7 @@
 
 import json
 
+import dateutil.tz
 import pytest
 from support.prompts import MORNING, assistant, feed, prose, step, talk, user, whole_text
 
@@ -111,6 +112,22 @@ def test_the_digest_does_not_decay():
 def test_a_follow_up_keeps_a_long_latest_exchange():
     exchange = [user("Describe the orchard."), assistant(prose(110, 7))]
     assert exchange[1] in cm.fit([*talk(100), *exchange, user("Make it shorter.")], budget=2000)
+
+
+def test_a_failure_in_the_middle_of_a_prompt_harms_no_later_one():
+    failures = [KeyboardInterrupt]
+
+    def tokenizer(text):
+        if text.startswith("# Digest") and failures:
+            raise failures.pop()
+        return len(text.split())
+
+    chat, history = cm.Conversation(budget=500, tokenizer=tokenizer, tz=dateutil.tz.gettz("Asia/Tokyo")), talk(60)
+    chat.add_messages(history, at=MORNING)
+    with pytest.raises(KeyboardInterrupt):
+        chat.build_prompt("Hello", now=MORNING)
+    assert "2025-03-01 Sat 18:00" in chat.build_prompt("Hello", now=MORNING).messages[-1]["content"]
+    assert chat.messages == history
 
 
 def test_an_explanation_is_data_that_prints_safely():

@@ -2,14 +2,15 @@
 
 import time
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
-from context_mode.conversation.decisions import FIELDS
+from context_mode.conversation.decisions import FIELDS, Decisions
 from context_mode.conversation.notebook import memory_of
 from context_mode.conversation.replica import Replica
 from context_mode.core.messages import clone, plain
+from context_mode.core.settings import Settings
 from context_mode.core.times import seconds
-from context_mode.errors import InputError
+from context_mode.errors import InputError, SettingsError
 from context_mode.files import Transcript
 from context_mode.memory.longterm import Memory
 from context_mode.stores.base import Event
@@ -43,7 +44,26 @@ def exported(replica: Replica, memories: list[Memory]) -> dict[str, Any]:
     }
 
 
-def events_of(transcript: Transcript) -> list[Event]:
+class Archive(NamedTuple):
+    events: list[Event]
+    id: str | None = None
+    user: str | None = None
+    memories: list[Memory] | None = None  # None for a plain list, from which they are still to be drawn
+
+
+def opened(transcript: Transcript) -> Archive:
+    """Everything is checked here, before anything is stored."""
+    try:
+        events = _events(transcript)
+        if not transcript.saved:
+            return Archive(events)
+        Settings.of(Decisions.of(events[len(transcript.messages) :]).settings)
+        return Archive(events, transcript.header["id"], transcript.header["user"], _memories(transcript))
+    except (InputError, SettingsError) as error:
+        raise InputError(f"{transcript.name}: {error}") from None
+
+
+def _events(transcript: Transcript) -> list[Event]:
     """A message without a time has that of the one before it, or else the first that is known."""
     at = next((at for at in transcript.times if at is not None), time.time())
     events: list[Event] = []
@@ -75,7 +95,7 @@ def events_of(transcript: Transcript) -> list[Event]:
     return [*events, *plain(header["decisions"])]
 
 
-def memories_of(transcript: Transcript) -> list[Memory]:
+def _memories(transcript: Transcript) -> list[Memory]:
     memories = []
     for number, value in enumerate(transcript.header["memories"], 1):
         _check(value, _MEMORY_FIELDS, f"memory {number}")

@@ -1,6 +1,5 @@
 """The `Conversation` class: a log in a store, and the prompts that are views of it."""
 
-import logging
 import os
 import time
 import uuid
@@ -10,11 +9,12 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Any, Self
 
 from context_mode.conversation import archive
-from context_mode.conversation.decisions import Decisions, storable
+from context_mode.conversation.decisions import storable
+from context_mode.conversation.metering import Meter
 from context_mode.conversation.notebook import Notebook
 from context_mode.conversation.replica import Change, Replica
 from context_mode.conversation.summarising import Summarizer, job_of
-from context_mode.core.messages import Message, accept, clone, listed, text_of
+from context_mode.core.messages import Message, accept, clone, listed
 from context_mode.core.settings import Settings
 from context_mode.core.states import Mode, Profile, State
 from context_mode.core.times import Time, seconds
@@ -29,9 +29,7 @@ from context_mode.loading import counter_for
 from context_mode.memory.longterm import Memory, by_hand
 from context_mode.stores import MemoryStore, Store, open_store
 from context_mode.summarizer import ModelSummarizer
-from context_mode.usage import TurnRecord, Usage, turn_logger
-
-logger = logging.getLogger("context_mode")
+from context_mode.usage import TurnRecord, Usage
 
 StoreLike = str | os.PathLike[str] | Store
 
@@ -78,9 +76,7 @@ class Conversation:
         self._on_turn = on_turn
         self._own: dict[str, Any] = {}
         self._settings: tuple[object, Settings] | None = None
-        self._sent: tuple[Prompt, float, float] | None = None  # the latest prompt, and when it was begun and done
-        self._usage = Usage()
-        self._reported: Prompt | None = None
+        self._meter: Meter | None = None  # of the latest prompt
 
         handle = self.store.find(self.id)
         if handle is None:
@@ -203,20 +199,14 @@ class Conversation:
                 ledger.truncate(len(replica.messages))
             if self._summarizer and message is None:
                 job_of(replica).consider(replica, planner, self._summarizer)
-        self._sent, self._usage = (prompt, begun, time.perf_counter()), Usage()
+        self._meter = Meter(prompt, begun)
         return prompt
 
     def record_usage(self, usage: object) -> Usage:
         """Compare the server's count with ours for the latest prompt. Call it before adding the reply."""
-        self._usage = report = Usage.of(usage, self._sent[0] if self._sent else None)
+        report = self._meter.read(usage) if self._meter else Usage.of(usage)
         if report.margin > self.settings.safety:
             self.configure(margin=report.margin)
-        if report.truncated and self._sent:
-            logger.warning(
-                "the server read %s of about %s tokens, so it probably truncated the prompt; pass its real window=",
-                report.prompt_tokens,
-                self._sent[0].counted,
-            )
         return report
 
     # Settings, mode and state
@@ -362,16 +352,10 @@ class Conversation:
         **options: Any,
     ) -> Self:
         """From a saved file or a plain list of messages. It lives in memory, unless `id` or `store` is given."""
-        transcript = path if isinstance(path, Transcript) else read_transcript(path)
-        try:
-            events = archive.events_of(transcript)
-            memories = archive.memories_of(transcript) if transcript.saved else None
-            Settings.of(Decisions.of(events[len(transcript.messages) :]).settings)
-        except (InputError, SettingsError) as error:
-            raise InputError(f"{transcript.name}: {error}") from None
+        saved = archive.opened(path if isinstance(path, Transcript) else read_transcript(path))
+        events, memories = saved.events, saved.memories
         place = MemoryStore() if id is None and store is None else open_store(store)
-        if transcript.saved:
-            id, user = id or transcript.header["id"], user or transcript.header["user"]
+        id, user = id or saved.id, user or saved.user
         taken = InputError(f"the conversation {id!r} exists already; delete it, or load the file under another id")
         if id is not None and place.find(id):
             raise taken
@@ -398,7 +382,7 @@ class Conversation:
     def delete(self) -> None:
         """Purge the conversation, with the memories and records drawn from it."""
         self._replica.purge()
-        self._sent = self._reported = None
+        self._meter = None
 
     @property
     def summary_failures(self) -> int:
@@ -428,23 +412,9 @@ class Conversation:
         if not replica.write(decide):
             return False
         self._summarise(None)
-        if self._sent and (self._on_turn or turn_logger.isEnabledFor(logging.INFO)):
-            self._report([message for message in messages if message["role"] == "assistant"], at, *self._sent)
+        if self._meter:
+            self._meter.report(self.id, messages, at, self._on_turn)
         return True
-
-    def _report(self, replies: list[Message], at: float, prompt: Prompt, begun: float, built: float) -> None:
-        if not replies or prompt is self._reported:
-            return
-        self._reported, latency = prompt, time.perf_counter() - built
-        record = TurnRecord.of(
-            self.id, prompt, text_of(replies[0]), self._usage, at=at, build=built - begun, latency=latency
-        )
-        record.log()
-        try:
-            if self._on_turn:
-                self._on_turn(record)
-        except Exception:  # the reply is stored, so the caller must not see a failure and add it again
-            logger.exception("the on_turn hook failed")
 
     def _summarise(self, now: float | None) -> None:
         if self._summarizer:

@@ -9,7 +9,7 @@ from context_mode.conversation.decisions import Decisions
 from context_mode.core.messages import Message, size_of
 from context_mode.core.settings import Settings
 from context_mode.engine.ledger import Ledger
-from context_mode.errors import ConversationDeletedError
+from context_mode.errors import ContextModeError, ConversationDeletedError
 from context_mode.loading import ledger_key, new_ledger
 from context_mode.stores.base import Event, Handle, Note, Store
 
@@ -54,7 +54,9 @@ class Replica:
             raise
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is not None and not isinstance(error, ContextModeError):
+            self._ledgers.clear()  # Ctrl-C, or a failing embedder, may have left one half updated
         self._lock.release()
 
     def write(self, decide: Callable[[], Change]) -> bool:

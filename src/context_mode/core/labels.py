@@ -47,9 +47,11 @@ def speaker_name(name: str) -> str:
     return _NOT_IN_A_NAME.sub(" ", name[:64])
 
 
-@lru_cache(maxsize=4096)
 def _date(at: float, tz: tzinfo | None) -> str:
     return datetime.fromtimestamp(at, tz).date().isoformat()
+
+
+_remembered_date = lru_cache(maxsize=4096)(_date)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +67,8 @@ class Labels:
         return speaker_name(name) if name else self.word(entry.role)
 
     def date(self, at: float) -> str:
-        return _date(at // _QUARTER * _QUARTER, self.tz)
+        date = _remembered_date if type(self.tz).__hash__ else _date  # dateutil's zones are not hashable
+        return date(at // _QUARTER * _QUARTER, self.tz)
 
     def when(self, entry: Entry) -> str:
         """The ISO date, or in a plain list the turn's number."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import datetime, tzinfo
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -36,7 +36,7 @@ class Settings:
     max_turns: int | None = None
     find_rules: bool = True
     rules_in: str = "user"
-    tz: str | tzinfo | None = None
+    tz: str | tzinfo | None = field(default=None, hash=False)
     embedder: str | Callable[[list[str]], Any] | None = None
     shrinkers: Mapping[str, Callable[[str, int], str]] = field(default_factory=dict, hash=False)
 
@@ -61,8 +61,9 @@ class Settings:
         object.__setattr__(self, "mode", _choice(Mode, "mode", self.mode))
         if self.profile is not None:
             object.__setattr__(self, "profile", _choice(Profile, "profile", self.profile))
-        if isinstance(self.tz, tzinfo) and not isinstance(self.tz, Hashable):
-            raise SettingsError("this kind of tzinfo is not hashable; give tz as a name such as 'Asia/Shanghai'")
+        for name in ("tokenizer", "embedder"):  # settings are keys of caches
+            if callable(given := getattr(self, name)) and not isinstance(given, Hashable):
+                object.__setattr__(self, name, partial(given))
         if isinstance(self.tokenizer, os.PathLike):
             object.__setattr__(self, "tokenizer", os.fspath(self.tokenizer))
         for names, valid, wanted in _CHECKS:

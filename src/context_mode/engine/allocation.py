@@ -70,6 +70,7 @@ class Allocation:
         most = max(int(shares.MOST_RULES * room), shares.LEAST_RULE_TOKENS)
         self.rules_need = min(sections.rule_tokens(sections.in_force), most)
         self.rules = 0  # tokens set aside for them, in the head and the tail together
+        self.least_head = 0  # what recall leaves for the digest's sentences that may be rules
         self.passages: list[Passage] = []
         self.tail: dict[str, Section | None] = dict.fromkeys(("memories", "recall", "documents", "reminders", "clock"))
 
@@ -78,7 +79,7 @@ class Allocation:
         self.rules = self.purse.take(min(self.rules_need, quota))
         if self.ledger.users:
             self._first_claims(self.ledger.users[-1])
-        self.rules += self.purse.take(self.rules_need - self.rules)
+        self.rules += self.purse.take(min(self.rules_need - self.rules, self.purse.left - self.least_head))
         self._older_turns_and_head()
         if self.ledger.users:
             self._finish_tails(self.ledger.users[-1])
@@ -123,7 +124,10 @@ class Allocation:
         self.tail["memories"] = purse.pay(sections.memories(user, before, quota))
         self.tail["clock"] = purse.pay(sections.clock(user, anything_cut=cut > 0 or self._cost(0) > purse.left))
         if ranking:
-            spoken_for = 0 if displaces else self.rules_need - self.rules + self.position.head + self._cost(cut)
+            spoken_for = self.rules_need - self.rules + self.position.head + self._cost(cut)
+            if displaces:
+                doubtful = ledger.digest.doubtful_tokens(ledger.entries, cut)
+                spoken_for = self.least_head = min(doubtful + 2 * HEADING_TOKENS, self.position.head) if doubtful else 0
             tokens = min(self._recall_tokens(user, ranking), purse.left - spoken_for)
             self.passages = self._passages(ranking, before, tokens)
             self.tail["recall"] = purse.pay(sections.recall(user, self.passages, tokens))
@@ -137,7 +141,7 @@ class Allocation:
         if self._cost(position.cut) + head <= purse.left:
             self._keep_from(position.cut)
         else:
-            held = min(head, purse.left if ledger.results else purse.left // 2)
+            held = min(head, purse.left if ledger.results else max(self.least_head, purse.left // 2))
             for place in range(
                 bisect_left(ledger.stops, draft.cut) - 1, bisect_left(ledger.stops, position.cut) - 1, -1
             ):

@@ -40,7 +40,8 @@ def shrunk(
             message = entry.message | {"content": text}
         return message, ledger.counter.message(message)
 
-    return ledger.memo(index, ("shrunk", limit, id(custom), can_recall), make)
+    # The shrinker is kept with its result, so that no other can take its id.
+    return ledger.memo(index, ("shrunk", limit, id(custom), can_recall), lambda: (make(), custom))[0]
 
 
 def _least(ledger: Ledger, entry: Entry) -> int:

@@ -6,12 +6,13 @@ from operator import attrgetter
 
 from context_mode.core.labels import Labels, inert
 from context_mode.core.messages import Entry
-from context_mode.memory.digest.judging import Line, facts_of, prose_of
+from context_mode.memory.digest.judging import Line, doubtful_of, facts_of, prose_of
 from context_mode.memory.longterm import draw
 from context_mode.memory.rules import RuleBook
 from context_mode.memory.terms import terms
 
 _FACTS_SHARE = 0.6
+_DOUBTFUL_TOKENS = 100
 _LABEL_TOKENS = 6  # on average, since a date is given only when it changes
 _LOOK_BACK = 400  # messages; prose older than this never wins
 _FADING = 0.02  # of a prose line's score, for each message since
@@ -27,12 +28,14 @@ class Digest:
     def __init__(self, count: Callable[[str], int], rules: RuleBook) -> None:
         self._count, self._rules = count, rules
         self._facts: list[Line] = []  # of the first `_read` messages; the best and newest last
+        self._doubtful: list[Line] = []  # likewise, in order
         self._read = 0
         self._prose: dict[int, list[Line]] = {}
 
     def truncate(self, length: int) -> None:
         if length < self._read:
             self._facts = [line for line in self._facts if line.index < length]
+            self._doubtful = [line for line in self._doubtful if line.index < length]
             self._read = length
         if self._prose and max(self._prose) >= length:
             self._prose = {index: lines for index, lines in self._prose.items() if index < length}
@@ -48,20 +51,26 @@ class Digest:
         favoured: Set[str] = frozenset(),
     ) -> list[Line]:
         """Lines in about `tokens`, the most valuable first. Message `shown` is in the prompt, though before the cut."""
-        for entry in entries[self._read : cut]:
-            for line in facts_of(entry, self._rules_in(entry), self._rules.doubtful.get(entry.index, ())):
-                insort(self._facts, line, key=_score)
-        self._read = max(self._read, cut)
+        self._read_to(entries, cut)
         chosen: dict[str, Line] = {}  # by text, so that a repeat is left out
 
-        def facts() -> Iterator[Line]:
-            return (line for line in reversed(self._facts) if line.index < cut and line.index != shown)
+        def best(lines: list[Line]) -> Iterator[Line]:
+            return (line for line in reversed(lines) if line.index < cut and line.index != shown)
 
-        left = tokens - self._take(facts(), int(tokens * _FACTS_SHARE), chosen)
+        left = tokens - self._take(best(self._doubtful), max(tokens // 3, min(tokens, _DOUBTFUL_TOKENS)), chosen)
+        left -= self._take(best(self._facts), int(left * _FACTS_SHARE), chosen)
         prose = self._recent(entries, cut, shown, min(left, prose_tokens), favoured)
         left -= self._take(prose, min(left, prose_tokens), chosen)
-        self._take(facts(), left, chosen)
+        self._take(best(self._facts), left, chosen)
         return _without_outdated(list(chosen.values()), entries)
+
+    def doubtful_tokens(self, entries: Sequence[Entry], cut: int) -> int:
+        """What the latest sentences that may be rules take. Recall leaves the digest this much."""
+        self._read_to(entries, cut)
+        end = bisect_left(self._doubtful, cut, key=_index)
+        return min(
+            _DOUBTFUL_TOKENS, sum(self._tokens(line) + _LABEL_TOKENS for line in self._doubtful[max(0, end - 3) : end])
+        )
 
     def last_word(self, entries: Sequence[Entry], cut: int, tokens: int) -> list[Line]:
         """One line on where things stood: the last thing of substance that the user said."""
@@ -69,6 +78,14 @@ class Digest:
             if entry.role == "user" and (lines := [x for x in self._prose_of(entry) if self._tokens(x) <= tokens]):
                 return [max(lines, key=attrgetter("score", "tokens"))]
         return []
+
+    def _read_to(self, entries: Sequence[Entry], cut: int) -> None:
+        for entry in entries[self._read : cut]:
+            doubtful = self._rules.doubtful.get(entry.index, ())
+            self._doubtful += doubtful_of(entry, doubtful)
+            for line in facts_of(entry, self._rules_in(entry)):
+                insort(self._facts, line, key=_score)
+        self._read = max(self._read, cut)
 
     def _take(self, lines: Iterable[Line], tokens: int, chosen: dict[str, Line]) -> int:
         used = misses = 0
@@ -117,7 +134,7 @@ class Digest:
             return ""
         rules = self._rules.rules
         start, end = bisect_left(rules, entry.index, key=_index), bisect_left(rules, entry.index + 1, key=_index)
-        return "\n".join([rule.text for rule in rules[start:end]])
+        return "\n".join([*(rule.text for rule in rules[start:end]), *self._rules.doubtful.get(entry.index, ())])
 
 
 def write(lines: Iterable[Line], entries: Sequence[Entry], labels: Labels) -> str:

@@ -28,7 +28,6 @@ _ASKS = ("?", "？", "吗", "嗎", "呢")
 _READ = 3000  # characters of each end of a message
 _SHORT_REPLY = 400
 _LONGEST_SENTENCE = 400
-_DOUBTFUL_SCORE = 4.5
 
 
 @dataclass(slots=True, eq=False)
@@ -41,25 +40,29 @@ class Line:
     slot: str | None = ""  # the attribute that it states, such as an address; "" until it is needed
 
 
-def facts_of(entry: Entry, rules: str, doubtful: Sequence[str]) -> list[Line]:
-    """Exact facts, would-be rules and the opening request: they compete however old they are."""
+def facts_of(entry: Entry, rules: str) -> list[Line]:
+    """Exact facts and the opening request: they compete however old they are."""
     if entry.role not in ("user", "assistant") or (entry.role == "assistant" and len(entry.text) > _READ):
         return []
     wanted = _MAYBE_EXACT if entry.role == "user" or len(entry.text) <= _SHORT_REPLY else _LONG_NUMBER
     opening = entry.role == "user" and entry.turn == 1
-    lines = [Line(entry.index, entry.text.find(text), text, _DOUBTFUL_SCORE) for text in doubtful]
     if not (opening or wanted.search(entry.text, 0, _READ) or len(entry.text) > _READ):
-        return lines
-    pasted = len(entry.text) > _READ // 2 and not opening
+        return []
+    lines, pasted = [], len(entry.text) > _READ // 2 and not opening
     for place, text in _sentences(entry, rules, _READ):
         exact = 0.0
         if wanted.search(text):
             exact = 3 if _IDENTIFIER.search(text) else 1.5 if _AMOUNT.search(text) else 0
         if opening and place < 200 and not is_filler(text):
             exact = max(exact, 2)
-        if exact and not any(text in other for other in doubtful):
+        if exact:
             lines.append(Line(entry.index, place, text, exact + _standing(entry, text) - 1.5 * pasted))
     return lines
+
+
+def doubtful_of(entry: Entry, texts: Sequence[str]) -> list[Line]:
+    """Sentences that may be rules, but were not pinned."""
+    return [Line(entry.index, own_words(entry.text).find(text), text, 0) for text in texts]
 
 
 def prose_of(entry: Entry, rules: str) -> list[Line]:
