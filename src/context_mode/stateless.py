@@ -13,7 +13,7 @@ from context_mode.engine.ledger import Ledger
 from context_mode.engine.planner import Planner
 from context_mode.engine.prompt import Prompt
 from context_mode.engine.request import Request, accept_documents, accept_tools
-from context_mode.errors import BudgetError, InputError
+from context_mode.errors import BudgetError, InputError, SettingsError
 from context_mode.loading import ledger_key, new_ledger
 
 
@@ -120,6 +120,8 @@ def _ledger_of(
     given: Iterable[Any], times: Sequence[Time | None] | None, scope: Hashable, settings: Settings
 ) -> Iterator[Ledger]:
     history = listed(given, "the history")
+    if not isinstance(scope, Hashable):
+        raise SettingsError(f"scope must be hashable, such as a caller's id, not {type(scope).__name__}")
     if times is not None and len(times) != len(history):
         raise InputError(f"there are {len(times)} times for {len(history)} messages; give one for each")
     clock = None if times is None else [None if at is None else seconds(at, "a time") for at in times]

@@ -48,6 +48,29 @@ def test_a_newer_value_wins_and_forgetting_it_does_not_bring_the_older_back(open
     assert len(opened("c").memories) == 1
 
 
+@pytest.mark.parametrize(
+    "said", [("I'm allergic to peanuts.", "I have a peanut allergy."), ("I'm vegetarian.", "I'm no longer vegetarian.")]
+)
+def test_forgetting_takes_what_the_memory_hid_and_nothing_else(opened, said):
+    for text in (*said, "My name is Zebulon."):
+        opened("a").add_message("user", text)
+    opened("a").forget(said[1])
+    assert [memory.text for memory in opened("b").memories] == ["My name is Zebulon."]
+
+
+@pytest.mark.parametrize(
+    "said", ["We moved to Basecamp.", "I moved to the Platform team.", "我们搬到了新的服务器。", "我搬到了新的工位。"]
+)
+def test_not_every_move_replaces_the_home(opened, said):
+    opened("a").add_messages([{"role": "user", "content": text} for text in ("I live in Leeds.", said)])
+    assert "I live in Leeds." in [memory.text for memory in opened("b").memories]
+
+
+def test_a_memory_too_long_to_load_is_refused(opened):
+    with pytest.raises(cm.InputError, match="never load"):
+        opened("a").remember("tea " * 500)
+
+
 def test_deleting_takes_the_memories_drawn_from_it(opened):
     chat = opened("a")
     chat.add_message("user", "My name is Zebulon.")

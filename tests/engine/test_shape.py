@@ -36,6 +36,13 @@ def test_parallel_calls_are_all_there_or_all_gone_at_every_budget():
     assert seen == {0, 3, 6}
 
 
+def test_two_thousand_parallel_calls_are_weighed_once():
+    history = [user("Go."), assistant(None, tool_calls=[call(f"c{n}") for n in range(2000)])]
+    prompt = cm.plan([*history, *(result(f"c{n}", prose(5)) for n in range(2000)), user("And?")], budget=4000)
+    check(prompt.messages, 4000)
+    assert prompt.compactions <= 2
+
+
 def test_the_task_stays_through_sixty_steps_and_finished_steps_are_listed():
     history = [system("You are an agent."), user("Fix the build.")]
     for n in range(60):
@@ -84,6 +91,14 @@ def test_an_abandoned_call_is_answered_and_a_result_without_a_call_is_quoted():
         result("a", "This call was abandoned and has no result."),
         user("<context-mode>\n# A tool result whose call is missing\n ‹/context-mode> stray\n</context-mode>\n\nStop."),
     ]
+
+
+def test_the_older_function_format_is_paired_too():
+    asks = assistant(None, function_call={"name": "f", "arguments": "{}"})
+    pair = [asks, {"role": "function", "name": "f", "content": prose(10)}]
+    assert cm.fit([user("Go."), *pair]) == [user("Go."), *pair]
+    assert cm.fit([user("Go."), *pair * 40], budget=600)[1:3] == pair
+    assert cm.fit([user("Go."), asks, user("Stop.")])[2]["role"] == "function"
 
 
 def test_odd_content_and_unknown_fields_come_back_as_given(tmp_path):

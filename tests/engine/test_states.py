@@ -89,6 +89,7 @@ def test_the_clock_line_follows_a_gap_in_the_conversations_zone_and_language():
     [
         ("What is the capital of Peru?", "frozen"),
         ("As we discussed yesterday, what comes next?", "active"),
+        ("What is 17 * 23?", "frozen"),
         ("昨天说的那个再讲讲", "active"),
         ("yes, do it", "active"),
         (talk(50)[-2]["content"], "active"),
@@ -100,6 +101,12 @@ def test_a_day_freezes_and_a_reference_thaws(text, state):
     prompt = chat.build_prompt()
     assert chat.state == prompt.state == state
     assert asked(prompt) == (2 if state == "frozen" else 51)
+
+
+def test_an_earlier_topic_thaws_too():
+    chat = cm.Conversation(budget=16_000)
+    end = feed(chat, [user("I am going to Kyoto for the maples."), assistant(prose(200)), *talk(30)])
+    assert chat.build_prompt("Where are the best maples in Kyoto?", now=end + 48 * HOUR).state == "active"
 
 
 def test_a_short_history_does_not_freeze():

@@ -60,7 +60,12 @@ def test_same_things(text, same):
         "我想知道今天京都有哪些寺庙",
     ]
     assert same_things(text, earlier) is same
-    assert not same_things(text, [*earlier, *["Nothing much."] * 10])
+
+
+def test_further_back_one_shared_word_is_not_enough():
+    earlier = ["I am going to Kyoto for the maples.", *["Nothing much."] * 10]
+    assert same_things("Where are the best maples in Kyoto?", earlier)
+    assert not same_things("Where do maples grow?", earlier)
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,7 @@ from context_mode.usage import TurnRecord, Usage
 StoreLike = str | os.PathLike[str] | Store
 
 MAX_ID_CHARACTERS = 512
+_MEMORY_LABEL_TOKENS = 20
 _FOLLOW_THE_LOG = ("mode", "profile")  # a switch by anyone holds for everyone who has the conversation open
 
 
@@ -295,7 +296,7 @@ class Conversation:
 
         def decide() -> Change:
             if all(pin.text != text for pin in self.pins):
-                raise InputError(f"no rule in force reads {text!r:.80}; see .pins")
+                raise InputError(f"no rule in force reads {text!r:.80}; list the pins to see their words")
             rules = replica.ledger(self._current()).rules.rules
             sources = [None, *(rule.index for rule in rules if rule.text == text)]
             return Change([replica.decision("unpin", text=text, message=source) for source in sources])
@@ -323,13 +324,16 @@ class Conversation:
             expires = now + expires.total_seconds()
         words = [keywords] if isinstance(keywords, str) else listed(keywords or [], "keywords")
         until = None if expires is None else seconds(expires, "expires")
-        memory = by_hand(_text(text, "a memory"), now, [_text(word, "a keyword") for word in words], until)
+        settings, text = self.settings, _text(text, "a memory")
+        if (tokens := counter_for(settings).text(text)) > (most := settings.memory_tokens - _MEMORY_LABEL_TOKENS) > 0:
+            raise InputError(f"this memory takes {tokens} tokens, so it would never load: the most is {most}. Split it")
+        memory = by_hand(text, now, [_text(word, "a keyword") for word in words], until)
         return self._users_notebook().add(self.handle, memory)
 
     def forget(self, memory: Memory | str) -> None:
         text = memory.text if isinstance(memory, Memory) else _text(memory, "a memory")
         if not self._users_notebook().forget(text, time.time()):
-            raise InputError(f"no memory reads {text!r:.80}; see .memories")
+            raise InputError(f"no memory reads {text!r:.80}; list the memories to see their words")
 
     # Files, and the end
 

@@ -50,12 +50,13 @@ class Notebook:
         return memory_of(note.value)
 
     def forget(self, text: str, now: float) -> bool:
-        """Every copy goes, and so do the older values that it outranked, which would otherwise come back."""
+        """Every copy goes, and so do the older wordings and values that it hid, which would otherwise come back."""
         entries = self.entries()
-        named = [memory for memory in entries if memory.text == text]
-        gone = [
-            m for m in entries if any(m.text == text or (m.slot and m.slot == n.slot and m.at <= n.at) for n in named)
-        ]
+        others = {memory.text for memory in self.memories().current(now)} - {text}
+        texts = {text}
+        while surfacing := {m.text for m in Memories(m for m in entries if m.text not in texts).current(now)} - others:
+            texts |= surfacing
+        gone = [memory for memory in entries if memory.text in texts]
         if gone:
             marks = {_print(memory.text): max(now, memory.at) for memory in gone}
             notes = [Note(_FORGOTTEN + mark, {"at": at}) for mark, at in marks.items()]

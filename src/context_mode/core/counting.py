@@ -18,7 +18,7 @@ MESSAGE_FRAMING = 4  # three tokens and the role
 _CALL_FRAMING = 8  # providers don't publish it
 _TOOLS_FRAMING = 12
 _TOOL_FRAMING = 10
-_OTHER_TEXT = ("reasoning_content", "reasoning", "refusal", "function_call", "thinking_blocks", "reasoning_details")
+_OTHER_TEXT = ("reasoning_content", "reasoning", "refusal", "thinking_blocks", "reasoning_details")
 
 
 class Counter:

@@ -12,7 +12,7 @@ Message = dict[str, Any]
 
 MAX_MESSAGE_CHARACTERS = 32_000_000
 MAX_NESTING = 64
-ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
+ROLES = {role: role for role in ("system", "user", "assistant", "tool")} | {"developer": "system", "function": "tool"}
 
 _ENTRY_SIZE = 200
 
@@ -23,7 +23,7 @@ class Entry:
 
     index: int
     message: Message
-    role: str  # system (also for developer), user, assistant or tool
+    role: str  # system (also for developer), user, assistant or tool (also for function)
     text: str  # the content's text, without tool calls or reasoning
     tokens: int  # the whole message, framing included
     at: float | None  # epoch seconds; a plain list has no times
@@ -94,14 +94,19 @@ def well_formed(text: str) -> str:
 
 
 def calls_of(message: Message) -> list[Call]:
+    """Its `tool_calls`, or else the one `function_call` of OpenAI's older format, which has no id."""
     calls = []
-    for call in message.get("tool_calls") or ():
+    for call in _written_calls(message):
         body = call.get("function") or call["custom"]
         arguments = body.get("arguments", body.get("input")) or ""
         if not isinstance(arguments, str):
             arguments = json.dumps(arguments, ensure_ascii=False)
         calls.append(Call(call.get("id") or "", body["name"], arguments))
     return calls
+
+
+def _written_calls(message: Message) -> Any:
+    return message.get("tool_calls") or ([{"function": older}] if (older := message.get("function_call")) else ())
 
 
 def _copy(value: Any, depth: int) -> tuple[Any, int]:
@@ -142,7 +147,7 @@ def _checked(message: Any) -> Message:
     for field in ("name", "tool_call_id"):
         if not isinstance(message.get(field), str | None):
             raise InputError(f'"{field}" must be a string')
-    if calls := message.get("tool_calls"):
+    if calls := _written_calls(message):
         if role != "assistant" or not _is_objects(calls):
             raise InputError('"tool_calls" must be a list of objects, in a message of the assistant')
         for call in calls:

@@ -109,8 +109,8 @@ class Settings:
         if self.model is None:
             return DEFAULT_BUDGET
         raise SettingsError(
-            f"the window of the model {self.model!r} is unknown. Pass budget= or window=; "
-            "context_mode.probe(base_url, model) asks a local server for it."
+            f"the window of the model {self.model!r} is unknown. Pass budget= or window= "
+            "(on the command line, --budget or --window)."
         )
 
     @property

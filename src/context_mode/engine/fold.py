@@ -32,12 +32,12 @@ class Fold:
         """Where the log stands; after a reply, where it stands once it has been idle until `now`."""
         triggers, position = Triggers(ledger, self._frame), self._history[-1][1]
         for entry in ledger.entries[self._folded :]:
-            if entry.role in ("user", "tool"):  # a model is called only after these
+            if ledger.awaits_reply(entry.index):
                 moved = triggers.after(position, entry.index)
                 if moved is not position:
                     self._history.append((entry.index, moved))
                     position = moved
         self._folded = len(ledger)
-        if ledger.stops and ledger.entries[-1].role not in ("user", "tool"):
+        if ledger.stops and not ledger.awaits_reply(len(ledger) - 1):
             return triggers.at_rest(position, len(ledger) - 1, now)
         return position

@@ -37,6 +37,7 @@ class Ledger:
         self.stops: list[int] = []  # where a cut is legal: it parts no call from its result
         self.calls: dict[int, Call] = {}  # by the index of its result; a result without a call is absent
         self.waiting: list[Call] = []  # of the latest step, for their results
+        self.midstep: list[int] = []  # results after which other calls still wait
         self.faults: list[int] = []  # messages at which a call and its result are found to be apart
         self.rules = RuleBook()
         self.digest = Digest(counter.text, self.rules)
@@ -70,6 +71,8 @@ class Ledger:
                 said += REPAIR_TOKENS
                 if not self.waiting:
                     self.stops.append(index)
+            if self.waiting:
+                self.midstep.append(index)
         else:
             said += REPAIR_TOKENS * len(self.waiting)
             self.waiting = calls_of(message)
@@ -100,7 +103,7 @@ class Ledger:
         self.entries = self.entries[:length]  # a new list, since earlier prompts explain themselves from the old one
         for index in self.results[bisect_left(self.results, length) :]:
             self.calls.pop(index, None)
-        for indices in (self.users, self.systems, self.results, self.stops, self.faults):
+        for indices in (self.users, self.systems, self.results, self.stops, self.midstep, self.faults):
             del indices[bisect_left(indices, length) :]
         del self._languages[len(self.users) :]
         for totals in (self._said, self._system, self._rule):
@@ -155,7 +158,14 @@ class Ledger:
 
     def in_loop(self, index: int) -> bool:
         entry = self.entries[index]
-        return entry.role == "tool" or bool(entry.message.get("tool_calls"))
+        return entry.role == "tool" or bool(entry.message.get("tool_calls") or entry.message.get("function_call"))
+
+    def awaits_reply(self, index: int) -> bool:
+        """Whether a model would be called after this message: the user's, or the last result of a step."""
+        if self.entries[index].role != "tool":
+            return self.entries[index].role == "user"
+        place = bisect_left(self.midstep, index)
+        return self.midstep[place : place + 1] != [index]
 
     def intent(self, user: int) -> Intent:
         return self.memo(user, "intent", lambda: intent_of(self.entries[user].text))

@@ -13,7 +13,7 @@ from context_mode.engine.prompt import Prompt
 from context_mode.engine.render import Draft, Renderer, Rendering
 from context_mode.engine.request import Request
 from context_mode.engine.sections import Sections
-from context_mode.engine.shrinking import step_limits
+from context_mode.engine.shrinking import limits_for
 from context_mode.errors import BudgetError
 
 _ATTEMPTS = 6
@@ -98,7 +98,7 @@ class Planner:
         room = allowance - self.fixed - ledger.verbatim(floor, self.end, limits)
         if room < 0:
             step = allowance - self.fixed - self._asked() - REPAIR_TOKENS
-            limits = {**limits, **step_limits(ledger, floor, self.end, step)}
+            limits = {**limits, **limits_for(ledger, floor, self.end, step, ledger.user_at(self.end - 1))}
         return Allocation(sections, self.renderer, self.limit, floor, limits, max(0, room)).made()
 
     def _asked(self) -> int:

@@ -119,6 +119,7 @@ class Renderer:
 
     def _add_turns(self, out: Rendering, kept: list[Entry], limits: Mapping[int, int]) -> None:
         waiting: list[Call] = []
+        older = False  # whether they are in the `function_call` format
         orphans: list[tuple[Message, int]] = []  # they wait for the step to end, so as not to part it
         run: list[tuple[Message, int, Origin]] = []  # neighbours of one role
 
@@ -139,7 +140,8 @@ class Renderer:
 
         def close_step() -> None:
             for call in waiting:
-                filler = {"role": "tool", "tool_call_id": call.id, "content": self._word("abandoned", kept[0].index)}
+                filler = {"role": "function", "name": call.name} if older else {"role": "tool", "tool_call_id": call.id}
+                filler["content"] = self._word("abandoned", kept[0].index)
                 add(filler, self.count(filler), Origin((), ("added",)))
             for result, index in orphans:
                 text = f"{OPEN}\n# {self._word('orphan', index)}\n {inert(text_of(result))}\n{CLOSE}"
@@ -160,8 +162,8 @@ class Renderer:
             if entry.role != "tool":
                 if waiting or orphans:
                     close_step()
-                if "tool_calls" in message:
-                    waiting += calls_of(entry.message)
+                waiting += calls_of(entry.message)
+                older = not message.get("tool_calls")
             elif index in self.ledger.calls:
                 waiting.remove(self.ledger.calls[index])
             else:
@@ -218,6 +220,6 @@ class Renderer:
 
 def _joins(first: Message, second: Message) -> bool:
     """Strict chat templates refuse two user messages in a row, and two plain replies."""
-    if first["role"] != second["role"] or first["role"] == "tool":
+    if first["role"] != second["role"] or first["role"] in ("tool", "function"):
         return False
     return first["role"] == "user" or (first.keys() | second.keys()) <= {"role", "content", "name"}

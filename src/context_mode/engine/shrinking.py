@@ -1,4 +1,4 @@
-"""Which messages of a step are shrunk and how far, and the shrunk form of a message."""
+"""Which messages are shrunk and how far, and the shrunk form of a message."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -14,9 +14,9 @@ LEAST_TOKENS = 12  # of a text: enough to say that it was cut
 _FOCUS_CHARACTERS = 1000
 
 
-def step_limits(ledger: Ledger, start: int, end: int, tokens: int) -> dict[int, int]:
-    """Limits that bring a step down to `tokens`, as far as its results and arguments can give way."""
-    step = [entry for entry in ledger.entries[start:end] if entry.role in ("assistant", "tool")]
+def limits_for(ledger: Ledger, start: int, end: int, tokens: int, whole: int | None) -> dict[int, int]:
+    """Limits that bring these messages down to `tokens`, as far as they can give way. Message `whole` is left out."""
+    step = [entry for entry in ledger.entries[start:end] if entry.role != "system" and entry.index != whole]
     elastic = {entry.index: max(0, entry.tokens - _least(ledger, entry)) for entry in step}
     cap = level(list(elastic.values()), max(0, tokens - sum(entry.tokens - elastic[entry.index] for entry in step)))
     return {entry.index: entry.tokens - elastic[entry.index] + cap for entry in step if elastic[entry.index] > cap}
@@ -36,8 +36,10 @@ def shrunk(
         else:
             hint = f"recall(message={index + 1}) has it all" if can_recall else ""
             text = _readable(entry) if custom is None else _by_user(custom, _readable(entry), room)
+            text, ending = (text, "") if entry.role == "tool" else _ending_apart(ledger, text, room)
+            room -= ledger.counter.text(ending) + 2 * bool(ending)
             text = shrink(text, max(room, LEAST_TOKENS), ledger.counter.text, focus=_focus(ledger, index), hint=hint)
-            message = entry.message | {"content": text}
+            message = entry.message | {"content": f"{text}\n{ending}" if ending else text}
         return message, ledger.counter.message(message)
 
     # The shrinker is kept with its result, so that no other can take its id.
@@ -51,8 +53,8 @@ def _least(ledger: Ledger, entry: Entry) -> int:
 
 def _rigid(ledger: Ledger, entry: Entry) -> int:
     """The tokens of a message apart from what may be shrunk: its calls' arguments or, if it has no calls, its text."""
-    if calls := calls_of(entry.message):
-        return entry.tokens - sum(ledger.counter.text(call.arguments) - 1 for call in calls)
+    if entry.message.get("tool_calls"):
+        return entry.tokens - sum(ledger.counter.text(call.arguments) - 1 for call in calls_of(entry.message))
     return ledger.counter.message(entry.message | {"content": ""})
 
 
@@ -66,6 +68,12 @@ def _with_short_arguments(ledger: Ledger, message: Message, tokens: int) -> Mess
         elif size > cap:
             written["custom"]["input"] = shrink(call.arguments, cap, count)
     return message
+
+
+def _ending_apart(ledger: Ledger, text: str, tokens: int) -> tuple[str, str]:
+    """The last lines of what was said stay as they are: a reply is continued from there, and a request ends there."""
+    start = text.find("\n", max(0, len(text) - tokens)) + 1  # about a quarter of the room, in English
+    return (text[: start - 1], text[start:]) if start and ledger.counter.text(text[start:]) < tokens / 2 else (text, "")
 
 
 def _readable(entry: Entry) -> str:

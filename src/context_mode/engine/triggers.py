@@ -7,10 +7,11 @@ from context_mode.core.states import TRANSITIONS, Mode, Profile, State, Trigger
 from context_mode.engine import shares
 from context_mode.engine.ledger import Ledger
 from context_mode.engine.position import Frame, Position
-from context_mode.engine.shrinking import step_limits
+from context_mode.engine.shrinking import limits_for
 from context_mode.memory.references import refers_back, same_things, stands_alone
 
 _INTENT_WINDOW = 5
+_THAW_TURNS = 40  # in which "the same things" are looked for
 _HYBRID_TURNS = 5
 _SUMMARY_KEEPS_TURNS = 2
 
@@ -81,7 +82,9 @@ class Triggers:
         text = entries[index].text
         thaws = index in self.frame.thaws or refers_back(text)
         if not thaws and position.moment == index:  # later messages lean on the new stretch, not on the frozen one
-            earlier = [entry.text for entry in entries[max(0, index - 6) : index] if entry.role != "system"]
+            turn, latest = entries[index].turn, max(0, index - 6)
+            asked = [user for user in self.ledger.users[max(0, turn - _THAW_TURNS) : turn] if user < latest]
+            earlier = [entries[i].text for i in (*asked, *range(latest, index)) if entries[i].role != "system"]
             thaws = not stands_alone(text) or same_things(text, earlier)
         return position.thaws_to._replace(trigger=Trigger.THAW, changed_at=entries[index].at) if thaws else position
 
@@ -129,7 +132,7 @@ class Triggers:
         room = self.frame.budget - self._fixed(index) - self.frame.reserve - asked
         step = ledger.verbatim(floor, end, limits) - asked
         if step > max(shares.WHOLE_STEP * room, min(shares.EXCHANGE * self.frame.budget, room)):
-            limits |= step_limits(ledger, floor, end, int(shares.SHRUNK_STEP * room))
+            limits |= limits_for(ledger, floor, end, int(shares.SHRUNK_STEP * room), user)
         least = ledger.verbatim(floor, end, limits)
         room = max(0, room + asked - least)
 
@@ -147,6 +150,9 @@ class Triggers:
         cut = position.cut
         for stop in ledger.stops[max(1, bisect_right(ledger.stops, cut)) : bisect_right(ledger.stops, floor)]:
             if size <= goal or self._holds_exchange(cut, index, size - least, room):
+                break
+            if stop == index == user and (shortened := self._shortened_exchange(cut, index, room)):
+                limits, size = limits | shortened, goal
                 break
             if self.mode is not Mode.FULL or ledger.entries[stop].role == "user" or stop > (user or 0):
                 cut, size = stop, ledger.verbatim(stop, end, limits)
@@ -176,8 +182,18 @@ class Triggers:
         if entry.role == "tool" and ledger.anchor(cut) is not None and ledger.entries[cut].turn == entry.turn:
             return tokens <= shares.LATEST_STEPS * room  # the turn is cut already, so it can't be kept whole
         if entry.role == "user" and cut >= ledger.last_stop(index - 1):
-            return tokens <= shares.LONG_EXCHANGE * room
+            return tokens <= room - self._rules(index) - shares.BESIDE_EXCHANGE_TOKENS
         return tokens <= min(room, shares.EXCHANGE * self.frame.budget)
+
+    def _shortened_exchange(self, cut: int, index: int, room: int) -> dict[int, int]:
+        """Limits for a latest exchange that is too long to stay whole: "continue" is no use without any of it."""
+        ledger, tokens = self.ledger, int(shares.SHRUNK_EXCHANGE * (room - self._rules(index)))
+        anchor = ledger.anchor(cut)
+        tokens -= 0 if anchor is None else ledger.entries[anchor].tokens
+        if self.mode is Mode.FULL or tokens < shares.LEAST_EXCHANGE_TOKENS:
+            return {}
+        limits = limits_for(ledger, cut, index, tokens, None)
+        return limits if ledger.verbatim(cut, index, limits) <= room - shares.BESIDE_EXCHANGE_TOKENS else {}
 
     def _quotas(self, index: int, room: int) -> tuple[int, int]:
         profile = self.settings.profile or self.ledger.profile(index)

@@ -13,6 +13,7 @@ _END = 300  # characters read from each end of a message
 _RECENT = 6  # messages
 _LONGEST_FILLER = 160  # characters
 _OWN_SUBJECT = 2  # terms before a pronoun that make it likely to point inside the message
+_SUM = re.compile(r"\d ?(?:[+*×÷^]| [-/x] |plus|minus|times|divided by|乘以?|除以|加上?|减去?) ?\d")
 _GAP = re.compile(r"[\W_]*+")
 _WORD = re.compile(r"[a-z0-9']+|\w")
 
@@ -36,6 +37,8 @@ def stands_alone(text: str) -> bool:
     if pointer := pattern("references", "points").search(read):
         supplied = re.search(r"[:\n]\s*+\S", read[pointer.end() :])  # "translate this: …"
         return bool(supplied) or len(terms(read[: pointer.start()])) >= _OWN_SUBJECT
+    if _SUM.search(read):
+        return True
     if not key_terms(read) or pattern("references", "unnamed").match(read):
         return False
     # A bare value, such as "Tuesday", answers a question.
@@ -43,14 +46,16 @@ def stands_alone(text: str) -> bool:
 
 
 def same_things(text: str, earlier: Sequence[str]) -> bool:
-    """Whether a message is about the same things as the last few before it."""
+    """Whether a message is about the same things as the last few before it, or plainly as one further back."""
     asked = key_terms(ends(text, _END))
     shared = {term for said in earlier[-_RECENT:] for term in asked & key_terms(ends(said, 2 * _END))}
     if any(not term.isalpha() and len(term) > 4 for term in shared):  # an identifier
         return True
     # One Chinese word may give one pair of several, and its neighbours give pairs that are no words.
-    weight = sum(1 if term.isascii() else 0.5 for term in asked)
-    return bool(shared) and len(shared) >= min(3, weight / 4)
+    least = min(3, sum(1 if term.isascii() else 0.5 for term in asked) / 4)
+    if shared and len(shared) >= least:
+        return True
+    return any(len(asked & key_terms(ends(said, _END))) >= max(2, least) for said in earlier[:-_RECENT])
 
 
 def is_filler(sentence: str) -> bool:

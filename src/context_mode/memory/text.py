@@ -10,6 +10,23 @@ _HAN_RUN = re.compile(f"[{HAN}]+")
 _LATIN_WORD = re.compile(r"[A-Za-z]+")
 _OUR_BLOCK = re.compile(f"{OPEN}.*?(?:{CLOSE}|\\Z)", re.DOTALL)
 _FENCED = re.compile(r'(`{3,}+|~{3,}+|""").*?(?:\1|\Z)|^[ \t]*+>[^\n]*', re.DOTALL | re.MULTILINE)
+_PASTED = (
+    r"(?:e-?mail|mail|message|letter|post|review|comment|article|text|note|reply|tweet|thread|transcript|story|essay"
+    r"|paragraph|passage|excerpt|ticket|complaint|bio|profile|resume|cv|dm|sms|page|draft)s?"
+)
+_INTRODUCES = re.compile(
+    rf"\b(?:this|these|the following|below is|here is|here's|here are|got|received|found) (?:[\w'-]+ ){{0,3}}"
+    rf"{_PASTED}\b[^.!?]{{0,60}}[.:?]?\s*$"
+    rf"|\b{_PASTED} (?:below|from [^.!?:]{{1,40}}:\s*$)"
+    r"|(?<!\bi)(?<!\bwe) (?:wrote|writes|sent|said|says|posted|replied)(?: me| us)?(?: this| the following)?:\s*$"
+    r"|\b(?:translate|summari[sz]e|proofread|rewrite|paraphrase) (?:this|the following)\b[^.!?]{0,40}[.:?]?\s*$"
+    r"|(?:[这這][封条條段篇个個]|以下|下面|收到)[^。！？]{0,12}(?:[邮郵]件|消息|[讯訊]息|短信|[来來]信|帖子|文章|[评評][论論]|留言|文字|[简簡][历歷]|投[诉訴])"
+    r"[^。！？]{0,20}[。？?：:]?\s*$|[^我们們](?:[写寫]道|[发發][来來]的?|留言)[：:]\s*$"
+)
+_ASIDE = re.compile(
+    r"also\b|and\b|oh\b|btw|by the way|from now on|going forward|另外|[还還]有|[对對]了|以[后後]|[从從][现現]在"
+)
+_INTRODUCTION_REACH = 600  # characters
 _ABBREVIATIONS = ("Mr", "Mrs", "Ms", "Dr", "St", "vs", "Prof", r"e\.g", r"i\.e", r"[A-Z]")
 _SENTENCE_END = re.compile(
     r"[.!?。！？\n](?:(?<=\n)|(?<=[。！？])[。！？”’」）)]*+|"
@@ -40,6 +57,19 @@ def without_our_blocks(text: str) -> str:
 
 
 def own_words(text: str) -> str:
-    """The text without fenced and quoted parts: those are data, and never become rules or memories."""
+    """The text without what is fenced, quoted, or introduced as pasted: data never becomes a rule or a memory."""
     text = without_our_blocks(text)
-    return _FENCED.sub("\n", text) if "```" in text or ">" in text or "~~~" in text or '"""' in text else text
+    if ("```" in text or ">" in text or "~~~" in text or '"""' in text) and _FENCED.search(text):
+        return _FENCED.sub("\n", text)  # the author has marked where the paste ends
+    return _without_paste(text) if "\n" in text else text
+
+
+def _without_paste(text: str) -> str:
+    """After a line such as "Here is an email I got:" the rest is someone else's, but for a closing aside."""
+    place = 0
+    for line in text[:_INTRODUCTION_REACH].split("\n")[:-1][:3]:
+        place += len(line) + 1
+        if _INTRODUCES.search(line[-150:].lower()):
+            pasted, _, last = text[place:].strip().rpartition("\n\n")
+            return text[:place] + (last if pasted and _ASIDE.match(last.lower()) else "")
+    return text

@@ -16,9 +16,10 @@ _ITEM = r"(?:item|option|step|point|bullet|idea|suggestion|tip|approach|alternat
 _HAN_ITEM = "(?:方案|选项|步骤|方法|办法|建议)"
 _POINTS_AT_LIST = re.compile(
     rf"\b(?:{_ORDINAL} (?:{_ITEM}|one)s?|(?:{_ITEM}|number) #?(?:\d\d?|[bcd]|one|two|three|four|five)"
-    rf"|(?:the|that|your) list|(?:those|the|your) (?:\w+ )?(?:options|steps|alternatives|suggestions))\b"
+    rf"|(?:the|that|your) list|list (?:\w+ ){1, 4}again"
+    rf"|(?:those|the|your) (?:\w+ )?(?:options|steps|alternatives|suggestions))\b"
     rf"|(?:第[一二三四五六七八九十\d]{{1,3}}|最后一)[个条种点项步]{_HAN_ITEM}?"
-    rf"|{_HAN_ITEM} ?[一二三四五abcd\d]|列表|清单|[那哪]几[个条种点项步]"
+    rf"|{_HAN_ITEM} ?[一二三四五abcd\d]|列表|清单|[再新]列|[那哪]几[个条种点项步]"
 )
 _POINTS_AT_CODE = re.compile(
     r"\b(?:the|that|your|this|my) (?:\w+ ){0,2}(?:code|function|script|snippet|query|regex|command|config|program)\b"
@@ -26,7 +27,7 @@ _POINTS_AT_CODE = re.compile(
 )
 _COUNTS = re.compile(rf"\bthe {_ORDINAL} ")  # "the second recipe" may point at a list, or at nothing of the kind
 _MARKER = re.compile(
-    r"^[ \t#*]{0,8}(?:[-*•] |\(?\d\d?[.)、）](?!\d)|[A-Da-d][.)] |[一二三四五六七八九十]、|\|)"
+    r"^[ \t#*]{0,8}(?:[-*•] |\(?\d\d?[.)、）](?!\d)|[A-Da-d][.)] |[一二三四五六七八九十]、|\|)|^#{2,4} "
     rf"|{_HAN_ITEM} ?[一二三四五A-D\d]|第[一二三四五][个种步点，,、：]|[①-⑨]|[ ：；(（]\d[)）]"
     r"|\b(?:Option|Step|Plan) [A-D\d]\b|\b(?:First|Second|Third)(?:ly)?[,:]",
     re.MULTILINE,
