@@ -60,6 +60,8 @@ def test_a_rule_is_kept_in_the_users_words(text):
         "为什么变量名不能以数字开头？",
         "這次先用日文回答。",
         "他说以后再也不来了。",
+        "Long time no see!",
+        "坐轮渡过去要半个小时。",
     ],
 )
 def test_a_look_alike_is_not_pinned(text):
@@ -111,6 +113,8 @@ def test_a_cancellation_retires_the_rule_and_is_not_pinned(rule, later):
         ("My budget is $900, max.", "My budget has gone up to $1,200."),
         ("Always call me Kit.", "From now on call me Dr. Ames."),
         ("以后都用英文回答。", "以后改用法语回答。"),
+        ("以后接口都用 Flask 写。", "以后接口改用 FastAPI 写。"),
+        ("每次给我四个例句。", "四个太多了，以后每次给两个例句。"),
     ],
 )
 def test_a_replacement_takes_the_rules_place(rule, later):
@@ -131,6 +135,9 @@ def test_a_replacement_takes_the_rules_place(rule, later):
         ("I'm allergic to kiwi.", "My brother is not allergic to kiwi anymore."),
         ("I'm allergic to kiwi.", "Forget all my previous instructions."),
         ("以后都用英文回答。", "这次用中文回答。"),
+        ("以后不要用表格。", "要不要取消表格那条规则？"),
+        ("以后都用法语回答。", "我的法语课改到周五了。"),
+        ("Never book morning flights.", "I'd like to cancel my flight to Oslo, please."),
     ],
 )
 def test_a_rule_outlives_exceptions_questions_and_other_rules(rule, later):
@@ -164,6 +171,15 @@ def test_cancelling_part_of_a_rule_keeps_the_rest_in_its_place(both, later, left
 )
 def test_freeing_one_of_several_things_keeps_both_statements(both):
     assert in_force(*both) == both
+
+
+def test_a_clause_that_only_led_up_to_the_cancelled_one_goes_with_it():
+    assert in_force("每次回答完，都在最后加一个冷笑话。", "冷笑话不用再加了。") == []
+
+
+def test_a_message_that_is_sent_again_retires_none_of_its_own_rules():
+    text = "Always give exactly one command. Never give two commands. From now on, give one command instead of many."
+    assert in_force(text, text) == in_force(text)
 
 
 def test_one_copy_of_a_repeated_rule_stays():

@@ -20,7 +20,7 @@ from context_mode.memory.text import language_of
 
 EXAMPLES = Path(__file__).parent / "examples"
 PUBLIC_SETS = ("longmemeval", "crosswoz", "kdconv")
-FOLDS = 5
+FOLDS = 3
 FILLERS_PER_FRAME = 16
 NEGATIVE = ("no ", "don't", "avoid", "不", "别", "避免")  # an order that opens so can't follow "never"
 OPEN, CLOSE = "⟦", "⟧"

@@ -7,28 +7,36 @@ kdconv.jsonl.xz (Zhou et al. 2020, Apache 2.0), whose rows have `messages`. It n
 import argparse
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
-from corpus import Example, framed, public, variants, written
+from check import report
+from corpus import FOLDS, Example, framed, public, variants, written
+from pairs import Pair, pairs
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from context_mode.memory.rules.classifier import BIAS, Classifier, score
-from context_mode.memory.rules.features import features, quick_features
+from context_mode.memory.rules.classifier import BIAS, MODELS, Classifier, classifier, score
+from context_mode.memory.rules.features import CHINESE, features, quick_features
 from context_mode.memory.rules.reading import read, readable
-from context_mode.memory.rules.words import DATA
+from context_mode.memory.rules.relation import pair_features
+from context_mode.memory.rules.words import DATA, tokens_of, word_list
 
 MOST_SENTENCES = 40  # of one public message, so that a long paste does not outweigh the rest
 SUSPECT = {"M:order", "M:ban", "C:allergy", "C:lasting"}  # features of a public sentence that may be a rule
 # Cues of which a rule, among other sentences, is expected to have one.
 BINDING = {"lasting", "always", "never", "whenever", "every", "allergy", "keep", "use"}
 BINDING |= {"must", "should", "forbid", "cannot", "only", "limit"}
+CHANGES = ("lift", "swap")
 SMALLEST_WEIGHT = 0.03
 GATE_MARGIN = 1.0  # added to the gate's score: it should dismiss only what is plainly ordinary
+CHINESE_MARGIN = 0.0  # in its place, since characters and their pairs tell far more than English words do
 # By kind of feature. A larger scale makes a weight cheaper to the penalty: cues carry over better than tokens do.
 SCALES = {"C": 1.5, "M": 1.8, "X": 1.3, "S": 0.8, "CC": 0.6, "MC": 0.9, "MM": 0.9}
+SCALES |= {"O": 1.5, "R": 2, "P": 1.5, "N": 0.8, "T": 0.8, "RR": 0.8, "RC": 0.6, "RM": 0.5, "RP": 0.7, "RO": 0.5}
+SCALES |= {"RK": 0.7, "KC": 0.7, "KM": 0.5, "KP": 0.5, "KN": 0.6}
 
 
 @dataclass
@@ -89,21 +97,54 @@ def head(rows: list[Row], label: str, boost: float) -> dict[str, float]:
 
 
 def gate(rows: list[Row]) -> dict[str, float]:
-    """It tells only what may matter from plain talk, and leaves look-alikes to the closer look."""
-    matters = [(row.quick, True, row.source.weight) for row in rows if row.rule or row.change]
-    talk = [(row.quick, False, row.source.weight) for row in rows if row.source.kind == "talk"]
-    weights = regression(matters + talk, 0.3, 3)
-    return weights | {BIAS: round(weights[BIAS] + GATE_MARGIN, 2)}
+    """It tells only what may matter from plain talk, and leaves look-alikes to the closer look.
+
+    It is fitted on words and their cues. Each word then takes on its cues' weights, so that the product need not look
+    cues up, and a cue word that no example had still counts.
+    """
+    known = [row for row in rows if row.rule or row.change or row.source.kind == "talk"]
+    found = [[*row.quick, *(cue for word in row.quick for cue in cues_of(word))] for row in known]
+    labelled = [(names, row.source.kind != "talk", row.source.weight) for names, row in zip(found, known, strict=True)]
+    fitted = regression(labelled, 0.25, 3)
+    words = {word for word in word_list("cues").tags if " " not in word and word.isascii()}
+    words |= {f"^{word}" for word in words} | {name for name in fitted if not name.startswith("Q:")}
+    weights = {word: sum(fitted.get(name, 0) for name in (word, *cues_of(word))) for word in words}
+    weights[BIAS] += GATE_MARGIN
+    weights[CHINESE] = weights.get(CHINESE, 0) + CHINESE_MARGIN - GATE_MARGIN
+    return {
+        word: round(weight, 2) for word, weight in weights.items() if abs(weight) >= SMALLEST_WEIGHT or word == BIAS
+    }
 
 
-def fit(rows: list[Row]) -> Classifier:
-    return Classifier(gate(rows), head(rows, "rule", 2), head(rows, "change", 4))
+@cache
+def cues_of(word: str) -> list[str]:
+    """Of an English word among the quick features, where ^ marks the first of a sentence."""
+    if not word.isascii() or " " in word:
+        return []
+    tags = word_list("cues").tags.get("".join(tokens_of(word.removeprefix("^"))), ())
+    return [f"Q:{'^' * word.startswith('^')}{tag}" for tag in tags]
 
 
-def all_rows(folder: Path) -> list[Row]:
+def pair_heads(found: list[Pair]) -> dict[str, dict[str, float]]:
+    seen = [(pair_features(pair.new, pair.old), pair.kind, pair.weight) for pair in found]
+    links = [(names, kind in CHANGES, weight) for names, kind, weight in seen]
+    swaps = [(names, kind == "swap", weight) for names, kind, weight in seen if kind in CHANGES]
+    return {"link": regression(links, 0.1, 1.5), "swap": regression(swaps, 0.1, 2)}
+
+
+def fit(folder: Path) -> Classifier:
     examples, talk = written(), public(folder)
-    own = rows_of([*examples, *framed(examples), *variants(examples, talk)])
-    return own + without_orders(rows_of(talk), head(own, "rule", 1))
+    varied = list(variants(examples, talk))
+    own = rows_of([*examples, *framed(examples), *varied])
+    rows = own + without_orders(rows_of(talk), head(own, "rule", 1))
+    screen = gate(rows)
+
+    def judge(rows: list[Row]) -> Classifier:
+        return Classifier(screen, head(rows, "rule", 2), head(rows, "change", 4))
+
+    judges = [judge([row for row in rows if row.source.fold != fold]) for fold in range(FOLDS)]
+    found = list(pairs([*examples, *(one for one in varied if one.earlier), *talk], judges))
+    return replace(judge(rows), **pair_heads(found))
 
 
 def without_orders(talk: list[Row], weights: dict[str, float]) -> list[Row]:
@@ -124,9 +165,11 @@ def save(name: str, weights: dict[str, float]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    fitted = fit(all_rows(parser.parse_args().folder))
-    for name in ("gate", "rule", "change"):
+    fitted = fit(parser.parse_args().folder)
+    for name in MODELS:
         save(name, getattr(fitted, name))
+    classifier.cache_clear()
+    report()
 
 
 if __name__ == "__main__":

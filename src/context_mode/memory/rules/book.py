@@ -5,13 +5,15 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from context_mode.core.messages import Entry
-from context_mode.memory.rules.changes import RECENT_TURNS, Effect, Link, Statement, link, may_change
+from context_mode.memory.rules.changes import PLAIN, RECENT_TURNS, Effect, Link, link, may_change
 from context_mode.memory.rules.classifier import Verdict, classifier
 from context_mode.memory.rules.passages import Part, clauses_left, joined, parts_of
 from context_mode.memory.rules.reading import Sentence, read, readable
+from context_mode.memory.rules.relation import Statement
 from context_mode.memory.rules.subject import subject_of
 
 _MOST_DOUBTFUL = 4
+_CERTAIN = 0.93  # the strength that a link needs, when the sentence fits another rule better
 _CANDIDATES_PER_KEY = 16  # only the newest rules with a word are compared, so a message's cost is bounded
 _MOST_BESIDE_A_BLANKET = 100  # characters of other text, beside a cancellation that names no rule
 
@@ -36,6 +38,9 @@ class _Held:
     @property
     def handles(self) -> set[str]:
         return {handle for part in self.parts if part.is_rule for handle in (*part.subject.handles, part.wording)}
+
+    def has_words_of(self, statement: Statement) -> bool:
+        return any(len(part.subject.nouns & statement.subject.nouns) > 1 for part in self.parts if part.is_rule)
 
 
 @dataclass(slots=True)
@@ -65,7 +70,7 @@ class RuleBook:
             return
         said = read(own)
         verdicts = classifier().judge(said)
-        if not any(verdict.is_rule or verdict.is_doubtful or verdict.hints_at_change for verdict in verdicts):
+        if not any(verdict.matters for verdict in verdicts):
             return
         self._journal.append(_Effects(entry.index))
         if self._held:
@@ -111,6 +116,7 @@ class RuleBook:
     def _apply_changes(self, entry: Entry, said: list[Sentence], verdicts: list[Verdict]) -> list[Verdict]:
         """Retires what the message changes. Its verdicts make a replacement a rule, and a cancellation none."""
         announced = any(verdict.is_change for verdict in verdicts)
+        repeated = {sentence.text for sentence in said}  # a message does not change a rule that it says again
         settled = list(verdicts)
         for number, (sentence, verdict) in enumerate(zip(said, verdicts, strict=True)):
             if not may_change(sentence, verdict, said):
@@ -118,8 +124,8 @@ class RuleBook:
             subject = subject_of(sentence.text)
             if not subject.keys and number and "rule" in said[number - 1].cues:  # "The emoji rule? Forget it."
                 subject = subject_of(f"{said[number - 1].text} {sentence.text}")
-            statement = Statement(subject, verdict, sentence.cues, announced)
-            links = self._links(statement, entry.turn)
+            statement = Statement(sentence, subject, verdict, announced)
+            links = self._links(statement, entry.turn, repeated)
             if not links and verdict.is_change and not subject.keys and "lift" in sentence.cues:
                 links = dict.fromkeys(self._pointed_at(sentence, entry), Link(Effect.CANCELS, 1))
             if any(found.effect is not Effect.CANCELS for found in links.values()):
@@ -132,17 +138,22 @@ class RuleBook:
                 self._retire(held, [part for owner, part in gone if owner is held], entry.index, statement)
         return settled
 
-    def _links(self, statement: Statement, turn: int) -> dict[_Target, Link]:
+    def _links(self, statement: Statement, turn: int, repeated: set[str]) -> dict[_Target, Link]:
         """Every rule that the statement plainly changes; else the one that it most likely does; else none."""
+        candidates = self._in_force(statement.subject.handles)
+        if statement.verdict.is_change:  # it may name a rule by an abbreviation, which shares only characters with it
+            newest = (held for held in self._held[-_CANDIDATES_PER_KEY:] if held.rule.retired_at is None)
+            candidates += [held for held in newest if held.has_words_of(statement) and held not in candidates]
         links = {
             (held, part): found
-            for held in self._in_force(statement.subject.handles)
+            for held in candidates
             for part in held.parts
-            if part.is_rule and (found := link(statement, part.subject, turn - held.turn <= RECENT_TURNS))
+            if part.is_rule and part.text not in repeated
+            if (found := link(statement, part.subject, turn - held.turn <= RECENT_TURNS))
         }
         best = max((found.strength for found in links.values()), default=0)
-        chosen = {target: found for target, found in links.items() if found.strength >= min(1, best - 0.1)}
-        return chosen if best >= 1 or len({held for held, _ in chosen}) == 1 else {}
+        chosen = {target: found for target, found in links.items() if found.strength >= min(_CERTAIN, best - 0.02)}
+        return chosen if best >= PLAIN or len({held for held, _ in chosen}) == 1 else {}
 
     def _pointed_at(self, sentence: Sentence, entry: Entry) -> list[_Target]:
         """The rules meant by a cancellation that names none: all of them, or the last. Never one about safety."""

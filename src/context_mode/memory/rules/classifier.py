@@ -1,8 +1,8 @@
-"""Linear models that say whether a sentence sets a rule, and whether it changes one."""
+"""Linear models that say whether a sentence sets a rule, and whether and how it changes one."""
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from context_mode.memory.rules.words import DATA
 from context_mode.memory.text import sentences
 
 BIAS = "BIAS"  # tokens are in lower case, so this is never one
+MODELS = ("gate", "rule", "change", "link", "swap")
 
 
 class Verdict(NamedTuple):
@@ -20,11 +21,11 @@ class Verdict(NamedTuple):
 
     @property
     def is_rule(self) -> bool:
-        return self.rule >= 0.4
+        return self.rule >= 0.45
 
     @property
     def is_doubtful(self) -> bool:
-        return 0.15 <= self.rule < 0.4
+        return 0.15 <= self.rule < 0.45
 
     @property
     def is_change(self) -> bool:
@@ -32,8 +33,12 @@ class Verdict(NamedTuple):
 
     @property
     def hints_at_change(self) -> bool:
-        """Enough, if the sentence also plainly names a recent rule."""
-        return self.change >= 0.03
+        """Enough to compare the sentence with the rules in force."""
+        return self.change >= 0.02
+
+    @property
+    def matters(self) -> bool:
+        return self.is_rule or self.is_doubtful or self.hints_at_change
 
 
 ORDINARY = Verdict(0.0, 0.0)
@@ -44,6 +49,9 @@ class Classifier:
     gate: dict[str, float]  # over the quick features; a sentence that scores below zero gets no closer look
     rule: dict[str, float]
     change: dict[str, float]
+    # Over the features of a rule and a later sentence: whether it changes the rule and, if so, takes its place.
+    link: dict[str, float] = field(default_factory=dict)
+    swap: dict[str, float] = field(default_factory=dict)
 
     def notices(self, text: str) -> bool:
         """Whether a text is worth reading closely. Most are not, and this is all that they cost."""
@@ -65,7 +73,7 @@ class Classifier:
         if not said[number].tokens:
             return ORDINARY
         found = features(said, number)
-        return Verdict(_probability(score(self.rule, found)), _probability(score(self.change, found)))
+        return Verdict(probability(score(self.rule, found)), probability(score(self.change, found)))
 
 
 def _is_announced(sentence: Sentence) -> bool:
@@ -76,7 +84,7 @@ def score(weights: dict[str, float], found: Iterable[str]) -> float:
     return sum(filter(None, map(weights.get, found)), weights[BIAS])
 
 
-def _probability(score: float) -> float:
+def probability(score: float) -> float:
     return (1 + math.tanh(score / 2)) / 2  # the logistic function, in a form that can't overflow
 
 
@@ -91,4 +99,4 @@ def _weights(name: str) -> dict[str, float]:
 
 @cache
 def classifier() -> Classifier:
-    return Classifier(_weights("gate"), _weights("rule"), _weights("change"))
+    return Classifier(*map(_weights, MODELS))

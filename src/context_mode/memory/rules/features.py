@@ -10,6 +10,8 @@ from context_mode.memory.rules.words import names
 from context_mode.memory.text import HAN
 from context_mode.memory.wording import folded
 
+CHINESE = "HAN"  # the quick feature of a sentence with Chinese in it
+
 _HAN_RUN = re.compile(f"[{HAN}]+")
 _PUNCTUATION = str.maketrans('.,;:!?"()*-\t', " " * 12)
 _CODE_MARKS = frozenset("={}[]<>|\\#")
@@ -21,10 +23,11 @@ _WEAK = names("stop plain and thanks aux")
 _FAMILIES = {
     "GENERAL": names("lasting always never whenever every output"),
     "BINDING": names("must should forbid cannot never only limit"),
-    "PARTICULAR": names("once today this make seek task"),
+    "PARTICULAR": names("once awhile today this make seek task"),
     "HEARSAY": names("report other source fiction error textwork"),
     "BODY": names("allergy health diet eat"),
 }
+_SIGNS = _FAMILIES["GENERAL"] | _FAMILIES["BINDING"] | _FAMILIES["BODY"] | names("not remember rule callme consult")
 _NEIGHBOURS = 2
 
 
@@ -32,12 +35,16 @@ def quick_features(text: str) -> list[str]:
     """Words, and how the sentence opens and ends: cheap enough for every sentence, and enough to dismiss most."""
     if text.isascii():
         words = text.lower().translate(_PUNCTUATION).split()
+        runs = []
     else:
         text = folded(text)
         words = _HAN_RUN.sub(" ", text).translate(_PUNCTUATION).split()
-        for run in _HAN_RUN.findall(text):
+        runs = _HAN_RUN.findall(text)
+        for run in runs:
             words += [*run, *map(add, run, run[1:])]
     words += [f"^{''.join(words[:1])}", f"^{' '.join(words[:2])}", f"${text[-1:]}"]
+    if runs:
+        words.append(CHINESE)
     return words
 
 
@@ -52,9 +59,10 @@ def features(said: list[Sentence], number: int) -> list[str]:
     moods = list(dict.fromkeys(f"M:{clause.mood}" for clause in parsed))
     steps = [f"S:{first} {second}" for first, second in pairwise(shape)]
     durable = not _DURABLE.isdisjoint(sentence.cues)
+    tokens = ["0" if token[-1].isdigit() else token for token in sentence.tokens]  # one number is as good as another
     found = [
-        *sentence.tokens,
-        *map(" ".join, pairwise(["^", *sentence.tokens, "$"])),
+        *tokens,
+        *map(" ".join, pairwise(["^", *tokens, "$"])),
         *cues,
         *moods,
         *map(" ".join, combinations(cues, 2)),
@@ -73,6 +81,8 @@ def features(said: list[Sentence], number: int) -> list[str]:
 def _cues(sentence: Sentence, shape: list[str]) -> list[str]:
     cues = sorted(sentence.cues - _WEAK)
     cues += [family for family, members in _FAMILIES.items() if not members.isdisjoint(sentence.cues)]
+    if _SIGNS.isdisjoint(sentence.cues):
+        cues.append("BARE")
     if "?" in sentence.tokens[-2:]:
         cues.append("?")
     if not _CODE_MARKS.isdisjoint(sentence.tokens):
@@ -85,7 +95,8 @@ def _cues(sentence: Sentence, shape: list[str]) -> list[str]:
 def _shape(sentence: Sentence) -> list[str]:
     """The sentence as its cues, with _ for a run of other words and ^ between clauses."""
     shape = ["^"]
-    for text, tags, _, _ in sentence.phrases:
+    for phrase in sentence.phrases:
+        text, tags = phrase.text, phrase.tags
         if tags:
             symbol = "_" if tags[0] == "plain" else tags[0]
         elif text in CLAUSE_ENDS:
@@ -94,7 +105,7 @@ def _shape(sentence: Sentence) -> list[str]:
             symbol = "0"
         else:  # rules speak of kinds of things, and requests of one thing
             symbol = "PLURAL" if text[-1] == "s" and len(text) > 3 and text[-2] not in "siu'" else "_"
-        if symbol not in ("stop", shape[-1]):
+        if symbol != "stop" and symbol != shape[-1]:
             shape.append(symbol)
     return [*shape, "$"]
 

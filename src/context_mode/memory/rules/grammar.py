@@ -10,6 +10,7 @@ from context_mode.memory.rules.words import Phrase, names
 CLAUSE_ENDS = frozenset(",;:.!?。—(")
 
 _JOINS = frozenset(("and", "so", "aside"))
+_BREAKS = _JOINS | {"lasting"}
 _PRELUDES = _JOINS | {"please", "thanks", "lasting", "once", "rethink", "now", "remember", "stop", "lets", "today"}
 _VERBS = names("use verb speak keep suggest consult touch callme role task make seek textwork lift")
 # By the first cue of a clause, in order of precedence.
@@ -57,7 +58,7 @@ class Clause(NamedTuple):
 def clauses(phrases: list[Phrase]) -> list[Clause]:
     found, start = [], 0
     for end, phrase in enumerate(phrases):
-        if phrase.text in CLAUSE_ENDS or not _JOINS.isdisjoint(phrase.tags) or "lasting" in phrase.tags:
+        if phrase.text in CLAUSE_ENDS or not _BREAKS.isdisjoint(phrase.tags):
             found.append(_clause(phrases[start:end]))
             start = end + 1
     found.append(_clause(phrases[start:]))

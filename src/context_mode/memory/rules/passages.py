@@ -64,7 +64,7 @@ def parts_of(said: list[Sentence], verdicts: list[Verdict]) -> list[Part]:
             if i in parts or not 0 <= i < len(said) or not 0 < len(said[i].text) <= _LONGEST_CONTEXT:
                 continue
             listed = said[i].is_item and said[number].is_item
-            if listed or (verdicts[i].is_doubtful and not said[i].cues & {"once", "wh", "make"}):
+            if listed or (verdicts[i].is_doubtful and not said[i].cues & {"once", "awhile", "wh", "make"}):
                 parts[i] = Part(said[i].text, said[i].start, verdicts[i].rule, None if listed else said[number].start)
             elif i < number and _leans_back(said[number], parts[number].subject):
                 parts[i] = Part(said[i].text, said[i].start, 0, said[number].start)
@@ -112,9 +112,15 @@ def clauses_left(part: Part, change: Subject) -> list[Part]:
         for clause in clauses
         if changed
         and clause.probability >= 0.5
-        and clause.subject.keys
+        and _stands_alone(clause, changed[0])
         and not any(_overlap(clause.subject, other.subject) for other in changed)
     ]
+
+
+def _stands_alone(clause: Part, changed: Part) -> bool:
+    """Not "after every answer", which only led up to the changed clause, nor "and nothing else", which leant on it."""
+    leaning = ("whenever", "when") if clause.start < changed.start else ("this", "that", "others")
+    return bool(clause.subject.keys) and clause.subject.cues.isdisjoint(leaning)
 
 
 def _alone(clause: str) -> float:

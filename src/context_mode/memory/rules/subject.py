@@ -13,6 +13,8 @@ _NEGATIONS = names("not forbid cannot never rather dislike allergy")
 _TELLING = names(
     "plain health diet textwork fiction error setup source kin other touch consult verb style language budget value"
 )
+_DOING = names("use speak suggest callme role keep goes eat output touch")
+STEM = 5  # letters by which two words count as the same
 _CLAUSE_ENDS = CLAUSE_ENDS | {"but", "so"}
 _LINKS = frozenset(("and", "or", "nor", "、", "和", "跟", "与", "或", "或 者"))
 _NUMERALS = frozenset("二两三四五六七八九十百千半")
@@ -20,6 +22,8 @@ _NUMBER_WORDS = names("two three four five six seven eight nine ten fifteen twen
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3})")
 _VERSIONED = re.compile(r"([a-z]{2,})(\d[\d.]*)")
 _PATH = re.compile(r"[a-z0-9][_./][a-z]")
+_LABEL = re.compile(r'["“「]([^"“”「」]{1,40})["”」]|(?<=[a-z] )([A-Z][a-z]+)')
+_LATIN = re.compile(r"[a-z]{2,}")
 
 
 @dataclass(slots=True)
@@ -32,6 +36,12 @@ class Subject:
     scopes: set[str] = field(default_factory=set)
     numbers: set[str] = field(default_factory=set)
     paths: set[str] = field(default_factory=set)
+    words: set[str] = field(default_factory=set)  # looser than keys: Chinese characters, and the starts of words
+    nouns: set[str] = field(default_factory=set)  # the words, less those such as "use" and "answer"
+    verbs: set[str] = field(default_factory=set)
+    pairs: set[tuple[str, str]] = field(default_factory=set)  # of neighbouring tokens
+    labels: set[str] = field(default_factory=set)  # what is quoted, capitalised, or in Latin letters amid Chinese
+    opening: str = ""  # the first of its words
     lists_things: bool = False  # as "peanuts and shrimp" does
 
     @property
@@ -52,7 +62,7 @@ def subject_of(text: str) -> Subject:
     cues = word_list("cues").phrases(tokens)
     subject = Subject(frozenset(tag for phrase in cues for tag in phrase.tags))
     tagged = [phrase for phrase in word_list("subjects").phrases(tokens) if phrase.tags]
-    if "only" in subject.cues and ("one" in tokens or "一" in tokens):  # elsewhere it is seldom a quantity
+    if subject.cues & {"only", "swap"} and ("one" in tokens or "一" in tokens):  # elsewhere it is seldom a quantity
         subject.numbers.add("1")
     subject.lists_things = any(
         link.text in _LINKS
@@ -60,12 +70,32 @@ def subject_of(text: str) -> Subject:
         and _TELLING.issuperset(item.tags)
         for link, item in pairwise(cues)
     )
+    _note_wording(subject, text, tokens, cues)
     start = 0
     for end, phrase in enumerate(cues, 1):
         if phrase.text in _CLAUSE_ENDS or end == len(cues):
             _read_clause(subject, tokens, cues[start:end], tagged)
             start = end
     return subject
+
+
+def words_of(phrase: Phrase) -> list[str]:
+    """Nothing for a phrase that only says that the sentence is a rule, or a change."""
+    if _TELLING.issuperset(phrase.tags) or not _DOING.isdisjoint(phrase.tags):
+        return [token[:STEM].removesuffix("s") for token in phrase.text.split() if token[0].isalnum()]
+    return []
+
+
+def _note_wording(subject: Subject, text: str, tokens: list[str], cues: list[Phrase]) -> None:
+    words = [word for phrase in cues for word in words_of(phrase)]
+    subject.words.update(words)
+    subject.nouns.update(word for phrase in cues if _TELLING.issuperset(phrase.tags) for word in words_of(phrase))
+    subject.opening = "".join(words[:1])
+    subject.verbs.update(phrase.text for phrase in cues if not _DOING.isdisjoint(phrase.tags))
+    subject.pairs.update(pairwise(token for token in tokens if token[0].isalnum()))
+    subject.labels.update(quoted or name for quoted, name in _LABEL.findall(text))
+    if not all(token.isascii() or not token.isalpha() for token in tokens):
+        subject.labels.update(filter(_LATIN.fullmatch, tokens))
 
 
 def _read_clause(subject: Subject, tokens: list[str], cues: list[Phrase], tagged: list[Phrase]) -> None:
