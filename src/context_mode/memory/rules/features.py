@@ -14,6 +14,7 @@ CHINESE = "HAN"  # the quick feature of a sentence with Chinese in it
 
 _HAN_RUN = re.compile(f"[{HAN}]+")
 _PUNCTUATION = str.maketrans('.,;:!?"()*-\t', " " * 12)
+_EXACT = re.compile(r"\d[\d,.]{2}[1-9]")  # a code, a year or a price to the cent: limits are round numbers
 _CODE_MARKS = frozenset("={}[]<>|\\#")
 # Cues that change the sense of the sentences around them, as "Write a poem" does that of "No rhymes".
 _FRAMES = names("make seek textwork fiction error source report once rule lasting remember")
@@ -87,8 +88,7 @@ def _cues(sentence: Sentence, shape: list[str]) -> list[str]:
         cues.append("?")
     if not _CODE_MARKS.isdisjoint(sentence.tokens):
         cues.append("code")
-    if "PLURAL" in shape:
-        cues.append("PLURAL")
+    cues += [symbol for symbol in ("PLURAL", "EXACT") if symbol in shape]
     return cues
 
 
@@ -101,6 +101,8 @@ def _shape(sentence: Sentence) -> list[str]:
             symbol = "_" if tags[0] == "plain" else tags[0]
         elif text in CLAUSE_ENDS:
             symbol = "^"
+        elif len(text) > 3 and _EXACT.search(text):
+            symbol = "EXACT"
         elif text[0].isdigit():
             symbol = "0"
         else:  # rules speak of kinds of things, and requests of one thing
