@@ -49,6 +49,26 @@ def test_pinning_and_unpinning_take_effect_at_once():
     assert "tax" not in text and RULE not in text and chat.pins == []
     with pytest.raises(cm.InputError, match="no rule"):
         chat.unpin(RULE)
+    chat.add_message("user", RULE)
+    assert [pin.text for pin in chat.pins] == [RULE]
+    chat.rewind()
+    assert chat.pins == []
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "holds"),
+    [
+        ("以后回答的语气要正式。", "写邮件的语气是正式点好还是随意点好？", True),
+        ("Always save reports under /srv/reports.", "Always save backups under /srv/backups.", True),
+        ("Always save reports under /srv/reports.", "From now on save reports under /mnt/shared instead.", False),
+        ("以后每个列表最多写五条。", "五条的限制取消吧，我想看全部选项。", False),
+    ],
+)
+def test_a_change_reaches_the_prompt_at_once_and_a_look_alike_does_not(first, then, holds):
+    chat = cm.Conversation(budget=1000)
+    chat.add_messages([user(first), assistant("OK."), *talk(40)])
+    assert f"- {first}" in chat.build_prompt("So?").messages[0]["content"]
+    assert (f"- {first}" in chat.build_prompt(then).messages[0]["content"]) == holds
 
 
 def test_found_rules_never_cause_a_budget_error():

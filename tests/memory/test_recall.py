@@ -68,12 +68,24 @@ def test_the_latest_of_many_values_gets_in():
     assert "4299" in log.recall("What is the gate code?", 100)
 
 
+def test_a_long_message_on_the_latest_topic_gets_its_best_matches_and_displaces_nothing():
+    latest = [
+        user("How do I repot an orchid in bark?"),
+        assistant("Soak the bark, trim dead roots, and use a clear pot."),
+    ]
+    log = Log([user("My orchid lives on a windowsill above the radiator."), *filler(200), *latest])
+    said = "Thanks, I soaked the bark again last week and trimmed the dead roots. "
+    said += "Will the orchid mind a clear pot on its sunny windowsill all winter?"
+    assert [passage.index for passage in log.take(said) if passage.index < 201] == [0]
+    assert not log.index.rank(said, len(log.entries)).reaches_back
+
+
 def test_a_named_speaker_is_preferred():
     hobbies = [user("I took up fencing last spring.", name="Ines"), assistant("I took up fencing too.", name="Tom")]
     chat = [message | {"name": "Ines" if message["role"] == "user" else "Tom"} for message in filler(60)]
     log = Log([*chat, *hobbies, *chat])
     for name in ("Ines", "Tom"):
-        best = max(log.take(f"When did {name} take up fencing?"), key=lambda passage: passage.score)
+        best = log.index.search(f"When did {name} take up fencing?", 1)[0]
         assert log.entries[best.index].name == name
 
 

@@ -24,7 +24,7 @@ class Decisions:
     settings: dict[str, Any] = field(default_factory=dict)  # replaced, never changed in place
     switched: int = 0  # the turn at which the mode was chosen
     pins: list[str] = field(default_factory=list)
-    unpinned: set[tuple[int, str]] = field(default_factory=set)
+    unpinned: dict[tuple[int, str], int] = field(default_factory=dict)
     summaries: list[Summary] = field(default_factory=list)
     thaws: frozenset[int] = frozenset()
     swept: tuple[int, float] | None = None  # the log's length, and the time up to which it was idle
@@ -46,7 +46,7 @@ class Decisions:
             case "pin" if event["text"] not in self.pins:
                 self.pins.append(event["text"])
             case "unpin" if event["message"] is not None:
-                self.unpinned.add((event["message"], event["text"]))
+                self.unpinned[event["message"], event["text"]] = event["length"]
             case "unpin":
                 self.pins = [pin for pin in self.pins if pin != event["text"]]
             case "summary":

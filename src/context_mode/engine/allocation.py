@@ -15,7 +15,7 @@ from context_mode.engine.sections import HEADING_TOKENS, Section, Sections
 from context_mode.memory.references import stands_alone
 
 if TYPE_CHECKING:
-    from context_mode.memory.recall import Passage, Ranking
+    from context_mode.memory.recall import Found, Passage
 
 _BLOCK_TOKENS = 10  # our two delimiters
 _LEAST_RECALL_TOKENS = 30
@@ -178,18 +178,18 @@ class Allocation:
         memories = sections.memories(user, cut, self.settings.memory_tokens)
         return _present(memories, recall, sections.reminders(user, cut, self.rules_need), sections.clock(user, True))
 
-    def _ranking(self, user: int) -> Ranking | None:
+    def _ranking(self, user: int) -> Found | None:
         recalls = self.position.cut and self.settings.mode is not Mode.FULL and self.settings.recall_tokens
         return self.ledger.ranking(user) if recalls else None
 
-    def _recall_tokens(self, user: int, ranking: Ranking) -> int:
+    def _recall_tokens(self, user: int, ranking: Found) -> int:
         """The same all through a turn, until a compaction."""
         compacted = self.position.moment > user
         profile = self.position.profile if compacted else self.settings.profile or self.ledger.profile(user)
         by_profile = compacted or self.settings.profile is not None or not ranking.reaches_back
         return int(self.settings.recall_tokens * (shares.SHARES[profile].recall if by_profile else 1))
 
-    def _passages(self, ranking: Ranking, before: int, tokens: int) -> list[Passage]:
+    def _passages(self, ranking: Found, before: int, tokens: int) -> list[Passage]:
         return ranking.take(before, tokens - HEADING_TOKENS) if tokens >= _LEAST_RECALL_TOKENS else []
 
     def _shrunk_texts(self) -> dict[int, str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache
-from itertools import takewhile
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from context_mode.core.counting import Counter
@@ -18,7 +17,7 @@ from context_mode.memory.steps import Steps
 from context_mode.memory.text import language_of, without_our_blocks
 
 if TYPE_CHECKING:
-    from context_mode.memory.recall import Embedder, Index, Ranking
+    from context_mode.memory.recall import Embedder, Found, Index
 
 T = TypeVar("T")
 
@@ -137,7 +136,7 @@ class Ledger:
         return self._system[end]
 
     def rule_tokens(self, end: int) -> int:
-        """Of all the rules found so far, retired or not."""
+        """Of the found rules that were in force when the log had this length."""
         return self._rule[end]
 
     def user_at(self, index: int) -> int | None:
@@ -193,7 +192,7 @@ class Ledger:
             self._index.extend(self.entries[len(self._index) : upto])
         return self._index
 
-    def ranking(self, user: int) -> Ranking:
+    def ranking(self, user: int) -> Found:
         entry = self.entries[user]
         return self.index(user).rank(without_our_blocks(entry.text), user, entry.at)
 
@@ -215,8 +214,11 @@ class Ledger:
         return None
 
     def _read_rules(self, entry: Entry) -> int:
-        """The tokens of the rules in it."""
-        if self._find_rules:
-            self.rules.add(entry)
-        found = takewhile(lambda rule: rule.index == entry.index, reversed(self.rules.rules))
-        return sum(self.count_line(rule.text) + 2 for rule in found)
+        """By how many tokens it changes the rules in force."""
+        if not self._find_rules:
+            return 0
+        self.rules.add(entry)
+        added, retired = (
+            sum(self.count_line(r.text) + 2 for r in rules) for rules in self.rules.changed_by(entry.index)
+        )
+        return added - retired

@@ -1,8 +1,8 @@
 """What a prompt depends on besides the log and the settings: the recorded decisions and the call's arguments."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from context_mode.core.messages import listed, plain
@@ -35,7 +35,7 @@ class Request:
     conversation: str | None = None
     memories: Memories | None = None
     pins: Sequence[str] = ()
-    unpinned: Set[tuple[int, str]] = frozenset()  # found rules, by message and text
+    unpinned: Mapping[tuple[int, str], int] = field(default_factory=dict)  # by message and text: the log's length then
     summaries: Sequence[Summary] = ()
     switched: int = 0
     thaws: frozenset[int] = frozenset()

@@ -30,7 +30,9 @@ MOST_RULES = 0.5  # of the room: rules past their quota are P1, up to this
 LEAST_RULE_TOKENS = 200  # their quota is not smaller than this, where the room allows
 MOST_MEMORIES = 0.2  # of the room
 EXCHANGE = 0.25  # of the budget: a latest exchange up to this size outranks recall
-LONG_EXCHANGE = 0.8  # of the room: up to this size, it outranks the digest and older turns
+BESIDE_EXCHANGE_TOKENS = 80  # a larger one outranks the digest and older turns, if it leaves this for our own lines
+SHRUNK_EXCHANGE = 0.7  # of the room: what it is shortened to if it doesn't
+LEAST_EXCHANGE_TOKENS = 200  # with less than this, it is dropped instead
 LATEST_STEPS = 0.25  # of the room: in a long tool loop, so much of the steps before the latest stays verbatim
 
 DEEPER = 0.6  # idleness and a shift of intent cut to this part of `compact_to`

@@ -56,12 +56,17 @@ def without_our_blocks(text: str) -> str:
     return _OUR_BLOCK.sub("\n", text) if OPEN in text else text
 
 
-def own_words(text: str) -> str:
-    """The text without what is fenced, quoted, or introduced as pasted: data never becomes a rule or a memory."""
+def unquoted(text: str) -> str:
+    """The text without its fenced and quoted parts."""
     text = without_our_blocks(text)
-    if ("```" in text or ">" in text or "~~~" in text or '"""' in text) and _FENCED.search(text):
-        return _FENCED.sub("\n", text)  # the author has marked where the paste ends
-    return _without_paste(text) if "\n" in text else text
+    return _FENCED.sub("\n", text) if "```" in text or ">" in text or "~~~" in text or '"""' in text else text
+
+
+def own_words(text: str) -> str:
+    """A user's text without what is fenced, quoted, or introduced as pasted: data never becomes a rule or a memory."""
+    text = without_our_blocks(text)
+    rest = unquoted(text)
+    return _without_paste(text) if rest == text and "\n" in text else rest  # a fence marks where a paste ends
 
 
 def _without_paste(text: str) -> str:

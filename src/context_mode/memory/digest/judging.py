@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from context_mode.core.messages import Entry
 from context_mode.memory.references import is_filler
-from context_mode.memory.text import own_words, sentences
+from context_mode.memory.text import own_words, sentences, unquoted, without_our_blocks
 
 _IDENTIFIER = re.compile(r"(?:[A-Za-z][-_#]?|#)\d{3}|\d{5}|\d{3}-\d{3}|\w@\w+\.\w|\w/[\w.-]{1,60}[/.]\w", re.ASCII)
 _MONTH = r"(?:Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec)"
@@ -68,9 +68,7 @@ def doubtful_of(entry: Entry, texts: Sequence[str]) -> list[Line]:
 def prose_of(entry: Entry, rules: str) -> list[Line]:
     """What the user said, and the conclusion of a reply, or else its opening."""
     if entry.role == "assistant" and len(entry.text) > _SHORT_REPLY:
-        said = _sentences(entry, rules, _LONGEST_SENTENCE)
-        concluding = next((pair for pair in said[-3:] + said[:2] if _concludes(pair[1])), None)
-        said = [concluding] if concluding else [pair for pair in said[:4] if pair[1][-1] not in ":：!！"][:1]
+        said = _conclusion(entry.text)
     else:
         said = _sentences(entry, rules, 2 * _LONGEST_SENTENCE) if entry.role in ("user", "assistant") else []
         del said[4:-2]
@@ -81,9 +79,21 @@ def prose_of(entry: Entry, rules: str) -> list[Line]:
     ]
 
 
+def _conclusion(reply: str) -> list[tuple[int, str]]:
+    """Of a long reply, a sentence of its last line or its first that concludes; or else its first plain one."""
+    reply = without_our_blocks(reply).strip()
+    first, whole_first, _ = reply[:_LONGEST_SENTENCE].partition("\n")
+    _, whole_last, last = reply[-_LONGEST_SENTENCE:].rpartition("\n")
+    opening = sentences(first) if whole_first else sentences(first)[:-1]
+    closing = sentences(last) if whole_last else sentences(last)[1:]
+    found = next(filter(_concludes, closing[-3:] + opening[:2]), None)
+    found = found or next((text for text in opening if text[-1] not in ":：!！" and text[0] not in "`~>#"), None)
+    return [(reply.find(found), found)] if found else []
+
+
 def _sentences(entry: Entry, rules: str, read: int) -> list[tuple[int, str]]:
     """Those near either end, with their places. Rules have a list of their own, and a retired one must not return."""
-    text, found, place = own_words(entry.text), [], 0
+    text, found, place = (own_words if entry.role == "user" else unquoted)(entry.text), [], 0
     said = sentences(text) if len(text) <= 2 * read else sentences(text[:read])[:-1] + sentences(text[-read:])[1:]
     for sentence in said:
         place = text.find(sentence, place)

@@ -6,12 +6,15 @@ from itertools import islice
 import numpy as np
 
 from context_mode.core.messages import Entry
+from context_mode.memory.recall import glance
 from context_mode.memory.recall.catalog import Catalog
 from context_mode.memory.recall.dense import Embedder, Vectors
 from context_mode.memory.recall.passages import Passage
 from context_mode.memory.recall.query import Query
 from context_mode.memory.recall.ranking import Ranking, probabilities
 from context_mode.memory.recall.signals import CANDIDATES, Candidates, Floats
+
+Found = Ranking | glance.Glance  # each has `reaches_back` and `take`
 
 _DENSE_BOOST = 0.25
 _NO_MATCH = -1e6
@@ -35,12 +38,14 @@ class Index:
         if self._vectors:
             self._vectors.truncate(self._catalog.passages.length)
 
-    def rank(self, query: str, upto: int, now: float | None = None) -> Ranking:
+    def rank(self, query: str, upto: int, now: float | None = None) -> Found:
         """As if the index held only the first `upto` messages. Take from it before the next `truncate`."""
         upto = min(upto, len(self))
         if not self._catalog.passages_before(upto):
             return Ranking()
         asked = Query(query, self._catalog, upto, now)
+        if not self._vectors and glance.suffices(asked):
+            return glance.Glance(asked)
         nearness = self._nearness(asked)
         boost = None if nearness is None else _DENSE_BOOST * nearness
         return Ranking(Candidates(asked, boost, CANDIDATES // 3 if asked.follows_on else CANDIDATES), nearness)

@@ -1,18 +1,15 @@
 """The passages for one query, most valuable first, and how many of them it deserves."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from context_mode.memory.recall import catalog as c
 from context_mode.memory.recall import wholes
+from context_mode.memory.recall.basket import LEAST_ROOM, SPEAKER_TOKENS, Basket
 from context_mode.memory.recall.model import model, signs_of_need, traits_of
 from context_mode.memory.recall.passages import Passage
 from context_mode.memory.recall.query import LATEST_MESSAGES, WEAK
 from context_mode.memory.recall.signals import CANDIDATES, ROW, Candidates, Floats
 
-_SPEAKER_TOKENS, _DATE_TOKENS, _TURN_TOKENS = 4, 8, 5
-_LEAST_ROOM = 12
 _DENSE_WEIGHT = 0.4
 _SIZE_POWER = 0.7
 _LEAST_VALUE, _SURE_VALUE = 1e-5, 2.5e-4  # what a passage must be worth, and what when one answer is sure
@@ -85,20 +82,22 @@ class Ranking:
             return []
         if not (self._share or self._certain or self._wholes):
             return []
-        basket = _Basket(found, self._likely, before, tokens)
+        basket = Basket(
+            found.query.catalog, found.numbers.tolist(), found.passages[: c.TOKENS + 1].tolist(), before, tokens
+        )
         for index in self._wholes:
             basket.add_whole(index)
         basket.add(self._certain)
         if self._share < 1:
             basket.room = min(basket.room, round(self._share * _FULL_TOKENS))
-        order = self._by_value(found) if basket.room >= _LEAST_ROOM else []
+        order = self._by_value(found) if basket.room >= LEAST_ROOM else []
         basket.add(order[:1] + self._plain)
         top = self._top
         for place in self._certain[:1] or ([top] if order and self._likely[top] >= _LIKELY else []):
             if not found.signals[ROW["whole"], place]:
                 basket.add_whole(int(found.indexes[place]), share=0.5)
-        if order and self._likely[top] >= _LIKELY:
-            basket.add_lead(top)
+        if order and self._likely[top] >= _LIKELY and int(found.numbers[top]) in basket.taken:
+            basket.add_all(_lead(found, top), min(basket.room, _LEAD_TOKENS))
         basket.add(order)
         return list(basket.taken.values())
 
@@ -116,7 +115,7 @@ class Ranking:
             grounded |= signals[ROW["on_day"]] + signals[ROW["after_day"]] > 0
         if self._nearness is not None:
             grounded |= self._nearness[found.numbers] >= _NEAR
-        value = grounded * self._likely / (found.passages[c.TOKENS] + _SPEAKER_TOKENS) ** _SIZE_POWER
+        value = grounded * self._likely / (found.passages[c.TOKENS] + SPEAKER_TOKENS) ** _SIZE_POWER
         # The surer the favourite, and the fewer its rivals, the more the others must be worth. A total or a count
         # may need more than the one passage that stands out.
         sureness = float(self._likely[self._top]) ** 2 * (0.2 if "asks_amount" in query.cues else 1)
@@ -125,62 +124,9 @@ class Ranking:
         return order
 
 
-class _Basket:
-    """Takes passages while their quotes fit, labels included."""
-
-    def __init__(self, found: Candidates, likely: Floats, before: int, room: int) -> None:
-        self.room, self._before = room, before
-        self.taken: dict[int, Passage] = {}
-        self._found, self._catalog = found, found.query.catalog
-        self._labels: set[int] = set()
-        self._scores, self._numbers = likely.tolist(), found.numbers.tolist()
-        self._columns = found.passages[: c.TOKENS + 1].tolist()
-
-    def add(self, places: Iterable[int]) -> None:
-        indexes, starts, ends, tokens = self._columns
-        for place in places:
-            cost, index = tokens[place] + _SPEAKER_TOKENS, indexes[place]
-            if cost > self.room or index >= self._before or self._numbers[place] in self.taken:
-                continue
-            said = self._catalog.said[index]
-            if starts[place] and self._numbers[place] - 1 in self.taken:
-                cost -= _SPEAKER_TOKENS  # it joins the passage before it
-            if said.label not in self._labels:
-                cost += _TURN_TOKENS if said.at is None else _DATE_TOKENS
-                if cost > self.room:
-                    continue
-                self._labels.add(said.label)
-            self.taken[self._numbers[place]] = Passage(
-                index, starts[place], ends[place], self._scores[place], said.source
-            )
-            self.room -= cost
-            if self.room < _LEAST_ROOM:
-                return
-
-    def add_lead(self, place: int) -> None:
-        """The few short messages from the one that names the topic up to an answer that does not."""
-        found, index = self._found, self._columns[c.MESSAGE][place]
-        if self._numbers[place] not in self.taken:
-            return
-        start = max(self._catalog.said[index].sitting, index - _LEAD_MESSAGES)
-        opener = index - int(found.by_message[start : index + 1][::-1].argmax())
-        self._add_all(range(self._catalog.passages_before(opener), self._numbers[place]), min(self.room, _LEAD_TOKENS))
-
-    def add_whole(self, index: int, share: float = 1.0) -> None:
-        """All of a message with a list or code, or else all of the list or code, if it fits in a share of the room."""
-        for numbers in wholes.extents(self._catalog, index) if index < self._before else ():
-            if self._add_all(numbers, share * self.room):
-                return
-
-    def _add_all(self, numbers: range, most: float) -> bool:
-        """All of them, unless they take more than `most`."""
-        wanted = [number for number in numbers if number not in self.taken]
-        if not wanted:
-            return True
-        indexes, _, _, tokens = self._catalog.passages.first(numbers.stop)[: c.TOKENS + 1, wanted].tolist()
-        cost = sum(tokens) + _SPEAKER_TOKENS * len(set(indexes)) + _DATE_TOKENS
-        if cost > most:
-            return False
-        self.room -= cost
-        self.taken |= {number: self._catalog.passage(number) for number in wanted}
-        return True
+def _lead(found: Candidates, place: int) -> range:
+    """The passages from the message that names the topic up to an answer that does not."""
+    catalog, index = found.query.catalog, int(found.indexes[place])
+    start = max(catalog.said[index].sitting, index - _LEAD_MESSAGES)
+    opener = index - int(found.by_message[start : index + 1][::-1].argmax())
+    return range(catalog.passages_before(opener), int(found.numbers[place]))

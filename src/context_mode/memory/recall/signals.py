@@ -103,14 +103,9 @@ class Candidates:
     def _priors(self) -> NDArray[np.floating]:
         """For each message, in the same units."""
         query, messages = self.query, self._messages
-        column = c.PLAIN_PRIOR
-        if "advice" in query.cues and not query.speakers:
-            column = c.ADVICE_PRIOR
-        elif "me" in query.cues and query.cues.isdisjoint(("you", "back")) and not query.speakers:
-            column = c.SELF_PRIOR
         priors = np.arange(query.upto, dtype=np.float32)
         priors *= 0.1 / query.upto  # later ones win a tie
-        priors += messages[column].astype(np.float32)
+        priors += messages[query.prior].astype(np.float32)
         priors *= 0.01
         if query.speakers:
             priors += 0.7 * (messages[c.SPEAKER] == query.speakers[0])

@@ -26,6 +26,11 @@ _POINTS_AT_CODE = re.compile(
     r"|代码|函数|脚本|那[条个段](?:命令|语句|配置|程序|正则|sql)"
 )
 _COUNTS = re.compile(rf"\bthe {_ORDINAL} ")  # "the second recipe" may point at a list, or at nothing of the kind
+_WORDS = {
+    word + s for word in re.findall("[a-z]{2,}", _POINTS_AT_LIST.pattern + _POINTS_AT_CODE.pattern) for s in ("", "s")
+}
+_MAY_POINT = _WORDS - {"the", "that", "those", "this", "your", "my", "one", "two", "three", "four", "five", "again"}
+_NOT_LETTERS = {code: " " for code in range(128) if not chr(code).isalpha()}
 _MARKER = re.compile(
     r"^[ \t#*]{0,8}(?:[-*•] |\(?\d\d?[.)、）](?!\d)|[A-Da-d][.)] |[一二三四五六七八九十]、|\|)|^#{2,4} "
     rf"|{_HAN_ITEM} ?[一二三四五A-D\d]|第[一二三四五][个种步点，,、：]|[①-⑨]|[ ：；(（]\d[)）]"
@@ -37,14 +42,20 @@ _LONGEST = 12_000  # characters; more could not be quoted whole anyway
 _BEST_MESSAGES, _LATEST_MESSAGES = 12, 400
 
 
+def points_at_whole(text: str) -> bool:
+    if text.isascii() and _MAY_POINT.isdisjoint(text.translate(_NOT_LETTERS).split()):
+        return False  # the patterns take ten times as long to say so
+    return any(pattern.search(text) for pattern in (_POINTS_AT_CODE, _POINTS_AT_LIST, _COUNTS))
+
+
 def asked_for(found: Candidates) -> list[int]:
     """The messages with the list or code that the query points at, likeliest first."""
     query = found.query
+    if not points_at_whole(query.text):
+        return []
     pointer, mark = _POINTS_AT_CODE.search(query.text), _FENCE
     if not pointer:
         pointer, mark = _POINTS_AT_LIST.search(query.text), _MARKER
-    if not (pointer or _COUNTS.search(query.text)):
-        return []
     # The topic is often named only by the question that the list answers.
     match = np.convolve(found.by_message, [1.0, 1.0])[: query.upto]
     best = _highest(match, _BEST_MESSAGES if pointer else 3)

@@ -24,6 +24,7 @@ class Rule:
     index: int  # the message's place in the log
     confidence: float
     retired_at: int | None = None  # the message that cancelled, replaced or repeated it
+    repeated_at: int = -1  # the latest message that said it again and left it standing
 
 
 @dataclass(slots=True, eq=False)
@@ -40,7 +41,8 @@ class _Held:
         return {handle for part in self.parts if part.is_rule for handle in (*part.subject.handles, part.wording)}
 
     def has_words_of(self, statement: Statement) -> bool:
-        return any(len(part.subject.nouns & statement.subject.nouns) > 1 for part in self.parts if part.is_rule)
+        new, subjects = statement.subject, (part.subject for part in self.parts if part.is_rule)
+        return any(len(old.nouns & new.nouns) > 1 or old.numbers & new.numbers for old in subjects)
 
 
 @dataclass(slots=True)
@@ -50,6 +52,7 @@ class _Effects:
     index: int
     added: list[_Held] = field(default_factory=list)
     retired: list[_Held] = field(default_factory=list)
+    repeated: list[tuple[Rule, int]] = field(default_factory=list)  # each with its `repeated_at` before
 
 
 _Target = tuple[_Held, Part]
@@ -87,11 +90,18 @@ class RuleBook:
         if doubtful:
             self.doubtful[entry.index] = doubtful[:_MOST_DOUBTFUL]
 
+    def changed_by(self, index: int) -> tuple[list[Rule], list[Rule]]:
+        """The rules that the latest message added, and those that it retired."""
+        effects = self._journal[-1] if self._journal and self._journal[-1].index == index else _Effects(index)
+        return [held.rule for held in effects.added], [held.rule for held in effects.retired]
+
     def truncate(self, length: int) -> None:
         """As if no message from `length` on had been added."""
         while self._journal and self._journal[-1].index >= length:
             effects = self._journal.pop()
             self.doubtful.pop(effects.index, None)
+            for rule, before in reversed(effects.repeated):
+                rule.repeated_at = before
             for held in effects.retired:
                 held.rule.retired_at = None
             for held in reversed(effects.added):
@@ -141,7 +151,7 @@ class RuleBook:
     def _links(self, statement: Statement, turn: int, repeated: set[str]) -> dict[_Target, Link]:
         """Every rule that the statement plainly changes; else the one that it most likely does; else none."""
         candidates = self._in_force(statement.subject.handles)
-        if statement.verdict.is_change:  # it may name a rule by an abbreviation, which shares only characters with it
+        if statement.verdict.is_change:  # it may name a rule by its number, or by an abbreviation of a few characters
             newest = (held for held in self._held[-_CANDIDATES_PER_KEY:] if held.rule.retired_at is None)
             candidates += [held for held in newest if held.has_words_of(statement) and held not in candidates]
         links = {
@@ -186,6 +196,8 @@ class RuleBook:
         for held in self._in_force([part.wording]) if part.is_rule else ():
             rivals = self._in_force([f"{topic}:" for topic in sorted(part.subject.topics)])
             if all(rival.rule.index <= held.rule.index for rival in rivals):
+                self._journal[-1].repeated.append((held.rule, held.rule.repeated_at))
+                held.rule.repeated_at = index
                 return True
             self._retire(held, [one for one in held.parts if one.wording == part.wording], index)
         return False

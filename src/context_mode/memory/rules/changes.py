@@ -44,7 +44,7 @@ def may_change(sentence: Sentence, verdict: Verdict, said: list[Sentence]) -> bo
         return False
     if len(said) > _LONG_MESSAGE and not (verdict.is_change or (verdict.is_rule and "lasting" in cues)):
         return False
-    if sentence.tokens[-1] in ("?", "吗") and "polite" not in cues and not verdict.is_rule:
+    if sentence.tokens[-1] in ("?", "吗") and "polite" not in cues and not (verdict.is_rule and cues & _FOR_GOOD):
         return False
     if all(clause.mood == "other" for clause in clauses(sentence.phrases)) and not cues & _OURS:
         return False
@@ -64,13 +64,22 @@ def link(new: Statement, old: Subject, recent: bool) -> Link | None:
 def _judged(new: Statement, old: Subject, recent: bool) -> Link | None:
     if "health" in old.cues and not new.verdict.is_change:
         return None
+    subject = new.subject
+    if new.verdict.is_change and {"lift", "rule"} <= new.cues and subject.numbers and subject.numbers <= old.numbers:
+        return Link(Effect.CANCELS, PLAIN)  # it names the rule by its number
+    elsewhere = subject.paths and old.paths and subject.paths.isdisjoint(old.paths)
+    if (
+        elsewhere
+        and subject.keys - old.keys - subject.paths
+        and not (new.verdict.hints_at_change or "swap" in new.cues)
+    ):
+        return None  # another place for another thing
     found = pair_features(new, old)
     strength = probability(score(classifier().link, found))
     if strength < (_ENOUGH_IF_RECENT if recent else _ENOUGH):
         return None
     if score(classifier().swap, found) + _RULE_BONUS * new.verdict.is_rule > 0:
         return Link(Effect.REPLACES, strength)
-    elsewhere = new.subject.paths and old.paths and new.subject.paths.isdisjoint(old.paths)
     return None if elsewhere else Link(Effect.CANCELS, strength)
 
 
