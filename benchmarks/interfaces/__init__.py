@@ -1,1 +1,1 @@
-"""Times every interface as the history grows: python -m benchmarks.interfaces"""
+"""Times every interface as the history grows: python -m benchmarks.interfaces. It takes about half an hour."""

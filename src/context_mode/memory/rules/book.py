@@ -3,6 +3,7 @@
 from bisect import insort
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from context_mode.core.messages import Entry
 from context_mode.memory.rules.changes import PLAIN, RECENT_TURNS, Effect, Link, link, may_change
@@ -15,6 +16,7 @@ from context_mode.memory.rules.subject import subject_of
 _MOST_DOUBTFUL = 4
 _CERTAIN = 0.93  # the strength that a link needs, when the sentence fits another rule better
 _CANDIDATES_PER_KEY = 16  # only the newest rules with a word are compared, so a message's cost is bounded
+_MOST_CANDIDATES = 5  # and of those, only the ones that share the most
 _MOST_BESIDE_A_BLANKET = 100  # characters of other text, beside a cancellation that names no rule
 
 
@@ -27,7 +29,7 @@ class Rule:
     repeated_at: int = -1  # the latest message that said it again and left it standing
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class _Held:
     """A rule, with the sentences that it is made of: each can be changed alone."""
 
@@ -36,7 +38,7 @@ class _Held:
     own: str  # the text that the parts' places refer to
     turn: int
 
-    @property
+    @cached_property
     def handles(self) -> set[str]:
         return {handle for part in self.parts if part.is_rule for handle in (*part.subject.handles, part.wording)}
 
@@ -150,7 +152,9 @@ class RuleBook:
 
     def _links(self, statement: Statement, turn: int, repeated: set[str]) -> dict[_Target, Link]:
         """Every rule that the statement plainly changes; else the one that it most likely does; else none."""
-        candidates = self._in_force(statement.subject.handles)
+        handles = statement.subject.handles
+        closest = sorted(self._in_force(handles), key=lambda held: (len(held.handles.intersection(handles)), held.turn))
+        candidates = closest[-_MOST_CANDIDATES:]
         if statement.verdict.is_change:  # it may name a rule by its number, or by an abbreviation of a few characters
             newest = (held for held in self._held[-_CANDIDATES_PER_KEY:] if held.rule.retired_at is None)
             candidates += [held for held in newest if held.has_words_of(statement) and held not in candidates]
