@@ -62,6 +62,7 @@ class AsyncConversation:
 
     add_message = _awaited(Conversation.add_message)
     add_messages = _awaited(Conversation.add_messages)
+    read = _awaited(Conversation.read)
     index_of = _awaited(Conversation.index_of)
     rewind = _awaited(Conversation.rewind)
     search = _awaited(Conversation.search)

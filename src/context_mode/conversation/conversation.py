@@ -44,6 +44,13 @@ class Pin:
     message: int | None = None  # the index of the message in which it was found; None if it was pinned by hand
 
 
+@dataclass(frozen=True, slots=True)
+class Logged:
+    index: int
+    message: Message
+    at: datetime
+
+
 class Conversation:
     """With neither `id` nor `store` it lives in memory. An `id` that exists resumes.
 
@@ -119,6 +126,14 @@ class Conversation:
         with self._replica as replica:
             zone = self._current().zone
             return [datetime.fromtimestamp(at, zone) for at in replica.times]
+
+    def read(self, start: int = 0, end: int | None = None) -> list[Logged]:
+        """A slice of the history, with places and times. `read(-1)` is cheap, however long the history is."""
+        with self._replica as replica:
+            zone, indices = self._current().zone, range(len(replica.messages))[start:end]
+            return [
+                Logged(i, clone(replica.messages[i]), datetime.fromtimestamp(replica.times[i], zone)) for i in indices
+            ]
 
     def add_message(
         self, /, role: Any, content: Any = None, *, at: Time | None = None, id: str | None = None, **fields: Any

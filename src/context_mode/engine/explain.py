@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import asdict, dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from context_mode.core.messages import Entry, calls_of
 from context_mode.core.states import Mode, Profile, State, Trigger
@@ -21,6 +21,7 @@ FATES = ("kept", "shrunk", "digested", "recalled", "left out")
 _BAR = 30
 _MOST_RANGES = 10
 _PREVIEW = 80
+_NEAR_THE_CUT = 100  # messages
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]+")
 _WHY_CUT = {
     Trigger.PRESSURE: "compacted when the prompt neared the budget",
@@ -36,6 +37,14 @@ _QUOTED_IN = {
     "steps": "listed among the finished steps",
     "digest": "its key sentences are in the digest",
 }
+
+
+class Run(NamedTuple):
+    """Neighbouring messages that share a fate."""
+
+    fate: str
+    reason: str
+    length: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,24 +115,41 @@ def parts_of(
     return {part: parts[part] for part in PARTS if parts[part]}
 
 
-def fates_of(entries: list[Entry], mode: Mode, position: Position, draft: Draft, rendering: Rendering) -> list[Fate]:
+def fates_of(entries: list[Entry], runs: list[Run]) -> list[Fate]:
+    each = (run for run in runs for _ in range(run.length))
+    return [
+        Fate(entry.index, entry.role, entry.tokens, run.fate, run.reason, _preview(entry))
+        for entry, run in zip(entries, each, strict=True)
+    ]
+
+
+def runs_of(entries: list[Entry], mode: Mode, position: Position, draft: Draft, rendering: Rendering) -> list[Run]:
+    """The work follows the size of the prompt, not of the log: far back, what is not quoted shares one reason."""
     origins = {source: origin for origin in rendering.origins for source in origin.sources}
     sections = [*filter(None, [draft.system]), *draft.head, *(s for tail in draft.tails.values() for s in tail)]
     quoted: dict[int, list[str]] = {}
     for part in _QUOTED_IN:
         for source in {source for section in sections if section.part == part for source in section.sources}:
             quoted.setdefault(source, []).append(part)
-    fates = []
-    for entry in entries:
-        if entry.index in origins:
-            fate, reason = _present(entry, origins[entry.index], draft, entries[-1].turn)
-        elif parts := quoted.get(entry.index):
-            fate = "recalled" if "recall" in parts else "digested"
-            reason = "; ".join(_QUOTED_IN[part] for part in parts)
+    runs: list[Run] = []
+
+    def add(fate: str, reason: str, length: int = 1) -> None:
+        if runs and runs[-1][:2] == (fate, reason):
+            length += runs.pop().length
+        runs.append(Run(fate, reason, length))
+
+    done = 0
+    for index in sorted({*origins, *quoted, *range(max(0, position.cut - _NEAR_THE_CUT), len(entries))}):
+        if index > done:
+            add("left out", _why_cut(mode, position), index - done)
+        if index in origins:
+            add(*_present(entries[index], origins[index], draft, entries[-1].turn))
+        elif parts := quoted.get(index):
+            add("recalled" if "recall" in parts else "digested", "; ".join(_QUOTED_IN[part] for part in parts))
         else:
-            fate, reason = "left out", _absent(entry, mode, position)
-        fates.append(Fate(entry.index, entry.role, entry.tokens, fate, reason, _preview(entry)))
-    return fates
+            add("left out", _absent(entries[index], mode, position))
+        done = index + 1
+    return runs
 
 
 def _present(entry: Entry, origin: Origin, draft: Draft, turn: int) -> tuple[str, str]:
@@ -141,13 +167,16 @@ def _present(entry: Entry, origin: Origin, draft: Draft, turn: int) -> tuple[str
 
 
 def _absent(entry: Entry, mode: Mode, position: Position) -> str:
-    if entry.index >= position.cut or position.trigger is None:
+    if entry.index >= position.cut:
         return "gave way, for this prompt only, to what matters more"
+    short = len(entry.text) < _PREVIEW and not entry.message.get("tool_calls")
+    return "filler" if short and mode is not Mode.FULL and is_filler(entry.text) else _why_cut(mode, position)
+
+
+def _why_cut(mode: Mode, position: Position) -> str:
     if mode is Mode.FULL and position.trigger is Trigger.PRESSURE:
         return "the history overflows the budget, so the oldest turns are dropped"
-    if len(entry.text) < _PREVIEW and not entry.message.get("tool_calls") and is_filler(entry.text):
-        return "filler"
-    return _WHY_CUT[position.trigger]
+    return _WHY_CUT[position.trigger or Trigger.PRESSURE]
 
 
 def _preview(entry: Entry) -> str:

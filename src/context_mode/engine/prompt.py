@@ -6,7 +6,7 @@ from context_mode.core.counting import REQUEST_FRAMING
 from context_mode.core.messages import Entry, Message
 from context_mode.core.settings import Settings
 from context_mode.core.states import Mode, Profile, State
-from context_mode.engine.explain import Explanation, fates_of, parts_of
+from context_mode.engine.explain import Explanation, Run, fates_of, parts_of, runs_of
 from context_mode.engine.position import Position
 from context_mode.engine.render import Draft, Origin, Rendering
 from context_mode.engine.request import Document
@@ -49,9 +49,21 @@ class Prompt:
         """How many messages of the history are not in the prompt whole."""
         return self._length - sum(len(origin.sources) for origin in self.origins if "shrunk" not in origin.edits)
 
+    @property
+    def parts(self) -> dict[str, int]:
+        """Tokens by part."""
+        return parts_of(self._history(), self._draft, self._rendering, self._tools, self.counted, self.tokens)
+
+    @property
+    def runs(self) -> list[Run]:
+        """The fates of all the history's messages, in a form that stays small however long it is."""
+        return runs_of(self._history(), self.mode, self._position, self._draft, self._rendering)
+
+    def _history(self) -> list[Entry]:
+        return self._entries[: self._length]
+
     def explain(self) -> Explanation:
         """Where the budget went, and what became of each message. It prints well, and has `to_dict()`."""
-        entries = self._entries[: self._length]
         return Explanation(
             budget=self.budget,
             tokens=self.tokens,
@@ -60,6 +72,6 @@ class Prompt:
             state=self.state,
             profile=self.profile,
             compactions=self.compactions,
-            parts=parts_of(entries, self._draft, self._rendering, self._tools, self.counted, self.tokens),
-            messages=fates_of(entries, self.mode, self._position, self._draft, self._rendering),
+            parts=self.parts,
+            messages=fates_of(self._history(), self.runs),
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from context_mode.core.labels import Labels, inert
@@ -25,6 +26,8 @@ HEADING_TOKENS = 9
 _LEAST_TOKENS = 16  # a section with less room than this says nothing worth its heading
 _FAR_BACK_TURNS = 10
 _FAR_BACK_TOKENS = 1500
+
+_text, _place = attrgetter("text"), attrgetter("index", "text")
 
 
 class Section(NamedTuple):
@@ -48,13 +51,16 @@ class Sections:
         self.entries = ledger.entries
         self.in_force = rules_in_force(ledger, request)
         self._moment = position.moment if position.moment >= 0 else len(ledger) - 1
+        self._labels: dict[int, Labels] = {}
         self._head_labels = self.labels(self._moment)
 
     def labels(self, index: int) -> Labels:
-        return Labels(self.ledger.language(index), self.settings.zone)
+        if index not in self._labels:
+            self._labels[index] = Labels(self.ledger.language(index), self.settings.zone)
+        return self._labels[index]
 
     def rule_tokens(self, rules: Sequence[Rule]) -> int:
-        return sum(self.ledger.count_line(rule.text) + 2 for rule in rules) + HEADING_TOKENS if rules else 0
+        return sum(map(self.ledger.count_line, map(_text, rules))) + 2 * len(rules) + HEADING_TOKENS if rules else 0
 
     def surest(self, rules: list[Rule], tokens: int) -> list[Rule]:
         """All the rules if they fit; else the surest and newest that do, in the order they were given."""
@@ -247,7 +253,7 @@ class Sections:
                 lines.append(f"- {f'{labels.speaker(entry)}: ' if entry.name else ''}{inert(rule.text)}")
             return self._section(part, labels.word(heading), "\n".join(lines), frozenset(rule.index for rule in rules))
 
-        return self.ledger.memo(rules[-1].index, (heading, labels.language, *((r.index, r.text) for r in rules)), make)
+        return self.ledger.memo(rules[-1].index, (heading, labels.language, *map(_place, rules)), make)
 
     def _section(self, part: str, heading: str, body: str, sources: frozenset[int] = frozenset()) -> Section | None:
         if not body:

@@ -104,7 +104,7 @@ class _Turn:
         server, body = self.server, self.body
         conversation = await server.run(lambda: server.opened(body.conversation_id, body.user, self.reported.append))
         # A repeat that arrives while the first is being answered is a retry too, though it finds that answered.
-        repeats = None if body.message_id else await server.run(lambda: self._unanswered(conversation.messages))
+        repeats = None if body.message_id else await server.run(lambda: self._unanswered(conversation))
         async with server.locks.held(conversation.handle):
             added, answer = await server.run(lambda: self._earlier(conversation, repeats))
             if answer is not None:
@@ -116,22 +116,21 @@ class _Turn:
                 server.metrics.fault(error.kind)
                 raise
 
-    def _unanswered(self, messages: list[Message]) -> int | None:
-        return len(messages) - 1 if messages[-1:] == [self.message] else None
+    def _unanswered(self, conversation: Conversation) -> int | None:
+        return next((last.index for last in conversation.read(-1) if last.message == self.message), None)
 
     def _earlier(self, conversation: Conversation, repeats: int | None) -> tuple[bool, str | None]:
         """Whether the message is in the log already, and the answer that it has there."""
-        messages, place = conversation.messages, None
+        place = repeats
         if self.body.message_id and self.answer_id:
             place, answered = conversation.index_of(self.body.message_id), conversation.index_of(self.answer_id)
             place = answered - 1 if place is None and answered else place
-            if place is not None and messages[place : place + 1] != [self.message]:
-                raise Refusal(409, "id_taken", '"message_id" belongs to another message; use a new one', "message_id")
-        elif repeats is not None and messages[repeats : repeats + 1] == [self.message]:
-            place = repeats
-        if place is None:
-            return self._unanswered(messages) is not None, None
-        return True, next((text_of(later) for later in messages[place:] if later["role"] == "assistant"), None)
+        since = [] if place is None else [logged.message for logged in conversation.read(place)]
+        if since[:1] == [self.message]:
+            return True, next((text_of(later) for later in since if later["role"] == "assistant"), None)
+        if place is not None and self.body.message_id:
+            raise Refusal(409, "id_taken", '"message_id" belongs to another message; use a new one', "message_id")
+        return self._unanswered(conversation) is not None, None
 
     async def _answer(
         self, conversation: Conversation, allowance: Allowance, added: bool, say: Say | None
@@ -143,7 +142,7 @@ class _Turn:
             prompt = prompt_for(conversation, allowance, body, None if added else self.message, now)
             if not added:
                 conversation.add_message(self.message, at=now, id=body.message_id)
-            return prompt, conversation.times[-1:]
+            return prompt, conversation.read(-1)
 
         prompt, last_said = await server.run(begin)
         heard: list[str] = []
@@ -185,7 +184,7 @@ class _Turn:
     def _store(
         self, conversation: Conversation, prompt: Prompt, reply: Reply, last_said: object, seen: set[int]
     ) -> TurnRecord:
-        if conversation.times[-1:] != last_said:  # the lease lapsed, or the library or the terminal wrote meanwhile
+        if conversation.read(-1) != last_said:  # the lease lapsed, or the library or the terminal wrote meanwhile
             raise Refusal(409, "changed", "the conversation changed while the model answered; send the message again")
         usage = conversation.record_usage(reply.usage)
         conversation.add_message(reply.message, id=self.answer_id)

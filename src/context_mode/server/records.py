@@ -1,7 +1,6 @@
 """Turn records in the store. They hold no text: fates are runs, which are joined with the log when they are shown."""
 
 from dataclasses import fields
-from itertools import groupby
 
 from context_mode.conversation.conversation import Conversation
 from context_mode.core.messages import ROLES, Message, calls_of, text_of
@@ -18,16 +17,16 @@ _PREVIEW = 200
 
 
 def add(chat: Conversation, record: TurnRecord, prompt: Prompt) -> None:
-    explanation = prompt.explain()
-    fates = [(message.fate, message.reason) for message in explanation.messages]
-    numbers = {fate: number for number, fate in enumerate(dict.fromkeys(fates))}
+    runs = prompt.runs
+    numbers = {fate: number for number, fate in enumerate(dict.fromkeys(run[:2] for run in runs))}
+    length = sum(run.length for run in runs)
     details = {
         "profile": prompt.profile.value,
-        "parts": explanation.parts,
+        "parts": prompt.parts,
         "fates": [list(fate) for fate in numbers],
-        "runs": [[numbers[fate], len(list(run))] for fate, run in groupby(fates)],
-        "length": len(fates),
-        "last_said": chat.times[len(fates) - 1].timestamp(),
+        "runs": [[numbers[run[:2]], run.length] for run in runs],
+        "length": length,
+        "last_said": chat.read(length - 1, length)[0].at.timestamp(),
     }
     chat.store.add_record(chat.handle, record.to_dict() | details)
 

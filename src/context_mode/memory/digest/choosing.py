@@ -16,7 +16,7 @@ _DOUBTFUL_TOKENS = 100
 _LABEL_TOKENS = 6  # on average, since a date is given only when it changes
 _LOOK_BACK = 400  # messages; prose older than this never wins
 _FADING = 0.02  # of a prose line's score, for each message since
-_GIVE_UP = 12  # lines in a row that did not fit
+_GIVE_UP = 6  # lines in a row that did not fit
 _LONGEST_VALUE = 80  # characters of a sentence that only states an attribute's value
 
 _index, _score = attrgetter("index"), attrgetter("score")
@@ -107,7 +107,7 @@ class Digest:
         self, entries: Sequence[Entry], cut: int, shown: int | None, tokens: int, favoured: Set[str]
     ) -> list[Line]:
         """The best of the latest prose, from a few times as much as there is room for."""
-        lines, characters = [], tokens * (30 if favoured else 10)
+        lines, characters = [], tokens * (30 if favoured else 7)
         for index in range(cut - 1, max(-1, cut - _LOOK_BACK), -1):
             if characters <= 0:
                 break

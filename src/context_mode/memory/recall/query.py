@@ -126,9 +126,8 @@ class Query:
         own = [term.passages for term in self.terms]
         others: list[str] = []
         closeness, columns = bytearray([EXACT] * len(own)), bytearray(range(len(own)))
-        for column, term in enumerate(
-            self.terms[: _MOST_WIDENED_TERMS // 2 if self.follows_on else _MOST_WIDENED_TERMS]
-        ):
+        widened = _MOST_WIDENED_TERMS // ((4 if self.is_long else 2) if self.follows_on else 1)
+        for column, term in enumerate(self.terms[:widened]):
             if term.worth >= _CHARACTER:
                 close, how_close = related(term.text)
                 others += close
