@@ -18,7 +18,7 @@ class Passage:
     index: int  # of the message in the log
     start: int
     end: int
-    score: float
+    score: float  # in a search; passages for a prompt are ranked by their order alone
     source: str = field(repr=False)  # the message's text without our own blocks, which `start` and `end` refer to
 
     @property
