@@ -6,7 +6,7 @@ from typing import Any
 
 from context_mode.cache import cache
 from context_mode.core.messages import ROLES, Message, accept, listed, size_of, text_of
-from context_mode.core.settings import Settings
+from context_mode.core.settings import Settings, passed
 from context_mode.core.times import Time, seconds
 from context_mode.engine import lookup
 from context_mode.engine.ledger import Ledger
@@ -67,8 +67,9 @@ def recall(
 
 
 def _settings(settings: Settings | None, chosen: dict[str, Any]) -> Settings:
-    chosen = {name: value for name, value in chosen.items() if value is not None}
-    return settings if settings and not chosen else Settings.of((settings.chosen() if settings else {}) | chosen)
+    if settings and all(value is None for value in chosen.values()):
+        return settings
+    return Settings.of(passed(settings, chosen))
 
 
 class _Seen:

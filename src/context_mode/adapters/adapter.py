@@ -8,7 +8,7 @@ from typing import Any
 from context_mode.adapters.dialect import Dialect, Piece
 from context_mode.adapters.reading import Reading, read
 from context_mode.core.messages import Message
-from context_mode.core.settings import Settings
+from context_mode.core.settings import Settings, passed
 from context_mode.engine.prompt import Prompt
 from context_mode.engine.splicing import joined
 from context_mode.stateless import plan, recall
@@ -29,8 +29,7 @@ class Adapter:
         settings: Settings | None = None,
         **chosen: Any,
     ) -> None:
-        chosen = {name: value for name, value in (chosen | {"budget": budget}).items() if value is not None}
-        self._settings = Settings.of((settings.chosen() if settings else {}) | chosen)
+        self._settings = Settings.of(passed(settings, chosen | {"budget": budget}))
         self._settings.budget_for(max_tokens)
         self._max_tokens, self._on_prompt, self._scope = max_tokens, on_prompt, scope
         self._latest_settings = self._settings

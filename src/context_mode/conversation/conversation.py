@@ -15,7 +15,7 @@ from context_mode.conversation.notebook import Notebook
 from context_mode.conversation.replica import Change, Replica
 from context_mode.conversation.summarising import Summarizer, job_of
 from context_mode.core.messages import Message, accept, clone, listed
-from context_mode.core.settings import Settings
+from context_mode.core.settings import Settings, passed
 from context_mode.core.states import Mode, Profile, State
 from context_mode.core.times import Time, seconds
 from context_mode.engine import lookup
@@ -76,8 +76,8 @@ class Conversation:
         **others: Any,
     ) -> None:
         named = {"system": system, "budget": budget, "window": window, "model": model, "mode": mode, "tz": tz} | others
-        chosen = (settings.chosen() if settings else {}) | {k: v for k, v in named.items() if v is not None}
-        self.id = uuid.uuid4().hex[:12] if id is None else _name(id, "id")
+        chosen = passed(settings, named)
+        self.id = new_id() if id is None else _name(id, "id")
         private = id is None and store is None
         self.store: Store = MemoryStore() if private else open_store(store)
         self._summarizer = _summarizer(summarizer)
@@ -273,9 +273,7 @@ class Conversation:
         """It follows the intent, unless it is fixed with `configure(profile=…)`."""
         with self._replica as replica:
             settings = self._current()
-            if settings.profile or not replica.messages:
-                return settings.profile or Profile.CHAT
-            return replica.ledger(settings).profile(len(replica.messages) - 1)
+            return settings.profile or replica.ledger(settings).profile(len(replica.messages) - 1, None)
 
     def sweep(self, now: Time | None = None) -> State:
         """Let idleness act now, rather than at the next message, so that a summariser can use the pause."""
@@ -470,6 +468,10 @@ class Conversation:
         if self._notebook is None:
             raise SettingsError("long-term memory belongs to a user: create the conversation with user=")
         return self._notebook
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex[:12]
 
 
 def _text(value: object, name: str) -> str:

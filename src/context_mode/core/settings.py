@@ -128,6 +128,11 @@ class Settings:
             raise SettingsError(f"tz must be a zone such as 'Asia/Shanghai' or '+08:00', not {self.tz!r}") from None
 
 
+def passed(settings: Settings | None, named: Mapping[str, Any]) -> dict[str, Any]:
+    """What a caller chose, as `settings=` or by name. A name wins, and None means that it was not given."""
+    return (settings.chosen() if settings else {}) | {name: value for name, value in named.items() if value is not None}
+
+
 def _choice(kind: type[Choice], name: str, value: str) -> Choice:
     try:
         return kind(value)

@@ -185,7 +185,7 @@ class Allocation:
     def _recall_tokens(self, user: int, ranking: Found) -> int:
         """The same all through a turn, until a compaction."""
         compacted = self.position.moment > user
-        profile = self.position.profile if compacted else self.settings.profile or self.ledger.profile(user)
+        profile = self.position.profile if compacted else self.ledger.profile(user, self.settings.profile)
         by_profile = compacted or self.settings.profile is not None or not ranking.reaches_back
         return int(self.settings.recall_tokens * (shares.SHARES[profile].recall if by_profile else 1))
 

@@ -169,8 +169,10 @@ class Ledger:
     def intent(self, user: int) -> Intent:
         return self.memo(user, "intent", lambda: intent_of(self.entries[user].text))
 
-    def profile(self, index: int) -> Profile:
-        """What the work at this message calls for: tools were used in the last few turns, or else its intent."""
+    def profile(self, index: int, fixed: Profile | None) -> Profile:
+        """The `fixed` one, or what the work at this message calls for: recent use of tools, or else its intent."""
+        if fixed or index < 0:
+            return fixed or Profile.CHAT
         turn = self.entries[index].turn
         if self.results and self.has_results(self.users[turn - 4] if turn > 3 else 0, index + 1):
             return Profile.TASK

@@ -67,7 +67,7 @@ class Planner:
 
     def _prompt(self, position: Position, draft: Draft, rendering: Rendering) -> Prompt:
         raw = self.fixed + self.ledger.said(0, self.end)
-        profile = self.settings.profile or (self.ledger.profile(self.end - 1) if self.end else position.profile)
+        profile = self.ledger.profile(self.end - 1, self.settings.profile)
         return Prompt(
             self.ledger.entries, self.settings, self.budget, position, profile, draft, rendering, self.tools, raw
         )

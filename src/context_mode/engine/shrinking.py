@@ -30,7 +30,7 @@ def shrunk(
     custom = shrinkers.get(call.name) if call else None
 
     def make() -> tuple[Message, int]:
-        room = limit - ledger.memo(index, "rigid", lambda: _rigid(ledger, entry))
+        room = limit - _rigid(ledger, entry)
         if entry.message.get("tool_calls"):
             message = _with_short_arguments(ledger, entry.message, room)
         else:
@@ -48,14 +48,18 @@ def shrunk(
 
 def _least(ledger: Ledger, entry: Entry) -> int:
     texts = len(entry.message.get("tool_calls") or [entry])
-    return ledger.memo(entry.index, "rigid", lambda: _rigid(ledger, entry)) + LEAST_TOKENS * texts
+    return _rigid(ledger, entry) + LEAST_TOKENS * texts
 
 
 def _rigid(ledger: Ledger, entry: Entry) -> int:
     """The tokens of a message apart from what may be shrunk: its calls' arguments or, if it has no calls, its text."""
-    if entry.message.get("tool_calls"):
-        return entry.tokens - sum(ledger.counter.text(call.arguments) - 1 for call in calls_of(entry.message))
-    return ledger.counter.message(entry.message | {"content": ""})
+
+    def count() -> int:
+        if entry.message.get("tool_calls"):
+            return entry.tokens - sum(ledger.counter.text(call.arguments) - 1 for call in calls_of(entry.message))
+        return ledger.counter.message(entry.message | {"content": ""})
+
+    return ledger.memo(entry.index, "rigid", count)
 
 
 def _with_short_arguments(ledger: Ledger, message: Message, tokens: int) -> Message:

@@ -196,7 +196,7 @@ class Triggers:
         return limits if ledger.verbatim(cut, index, limits) <= room - shares.BESIDE_EXCHANGE_TOKENS else {}
 
     def _quotas(self, index: int, room: int) -> tuple[int, int]:
-        profile = self.settings.profile or self.ledger.profile(index)
+        profile = self.ledger.profile(index, self.settings.profile)
         if self.mode is Mode.FULL and self.ledger.entries[index].role != "tool":
             return 0, 0
         head = min(shares.head_tokens(profile, room), self._most_head(profile))
@@ -217,7 +217,7 @@ class Triggers:
         spare: int,
     ) -> Position:
         state = TRANSITIONS[position.state, trigger]
-        profile = self.settings.profile or self.ledger.profile(index)
+        profile = self.ledger.profile(index, self.settings.profile)
         head, tail = self._quotas(index, max(0, room))
         head = shares.FROZEN_HEAD_TOKENS if state is State.FROZEN else min(head + spare, self._most_head(profile))
         return Position(

@@ -142,7 +142,7 @@ class _Player:
 
     def finish(self) -> Replay:
         self._replay.turns = self._now.turn
-        self._replay.parts = self._prompt.explain().parts if self._prompt else {}
+        self._replay.parts = self._prompt.parts if self._prompt else {}
         return self._replay
 
     def _reused(self, prompt: Prompt, window_start: int) -> tuple[int, int, int]:

@@ -10,9 +10,10 @@ from typing import TypeVar
 
 from context_mode import Conversation, InputError, Memory, Mode, Pin, Profile, Prompt
 from context_mode.cli.chat import turns
-from context_mode.cli.chat.session import Session, new_id
+from context_mode.cli.chat.session import Session
 from context_mode.cli.options import one_line, overrides
 from context_mode.cli.stored import overviews, print_overviews
+from context_mode.conversation.conversation import new_id
 from context_mode.core.messages import text_of
 from context_mode.files import read_transcript
 

@@ -1,6 +1,5 @@
 """Which conversation the chat is in, and the model and window that it runs with."""
 
-import uuid
 from contextlib import suppress
 from typing import Any
 
@@ -9,13 +8,10 @@ from context_mode.cli.chat.server import Server
 from context_mode.cli.options import overrides
 from context_mode.cli.screen import Screen
 from context_mode.cli.stored import existing
+from context_mode.conversation.conversation import new_id
 from context_mode.core.models import facts_of
 from context_mode.loading import counter_for
 from context_mode.stores import Store
-
-
-def new_id() -> str:
-    return uuid.uuid4().hex[:12]
 
 
 class Session:

@@ -18,7 +18,7 @@ _CUT_SHORT = {
 def ask(session: Session, text: str) -> None:
     """The message is stored first, so that no failure loses it."""
     message = {"role": "user", "content": text}
-    if session.chat.messages[-1:] != [message]:  # sending an unanswered message again is a retry
+    if [last.message for last in session.chat.read(-1)] != [message]:  # sending an unanswered message again is a retry
         session.chat.add_message(message)
     _answer(session, again=False)
 
@@ -31,7 +31,7 @@ def retry(session: Session) -> None:
 
 
 def unanswered(session: Session) -> bool:
-    return session.begun and [message["role"] for message in session.chat.messages[-1:]] == ["user"]
+    return session.begun and [last.message["role"] for last in session.chat.read(-1)] == ["user"]
 
 
 def _answer(session: Session, again: bool) -> None:
