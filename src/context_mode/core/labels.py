@@ -1,7 +1,6 @@
 """How we word what we add to a prompt, and how quoted text is kept from passing for it."""
 
 import re
-from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from functools import lru_cache
 
@@ -47,28 +46,29 @@ def speaker_name(name: str) -> str:
     return _NOT_IN_A_NAME.sub(" ", name[:64])
 
 
-def _date(at: float, tz: tzinfo | None) -> str:
-    return datetime.fromtimestamp(at, tz).date().isoformat()
+def _date(quarter: float, tz: tzinfo | None) -> str:
+    return datetime.fromtimestamp(quarter * _QUARTER, tz).date().isoformat()
 
 
 _remembered_date = lru_cache(maxsize=4096)(_date)
 
 
-@dataclass(frozen=True, slots=True)
 class Labels:
-    language: str = "en"  # or zh
-    tz: tzinfo | None = None  # None is local time
+    __slots__ = ("_date", "language", "tz")
+
+    def __init__(self, language: str = "en", tz: tzinfo | None = None) -> None:
+        """The language is en or zh. Without `tz`, times are local."""
+        self.language, self.tz = language, tz
+        self._date = _remembered_date if type(tz).__hash__ else _date  # dateutil's zones are not hashable
 
     def word(self, key: str) -> str:
         return _WORDS[key][self.language == "zh"]
 
     def speaker(self, entry: Entry) -> str:
-        name = entry.name
-        return speaker_name(name) if name else self.word(entry.role)
+        return speaker_name(entry.name) if entry.name else _WORDS[entry.role][self.language == "zh"]
 
     def date(self, at: float) -> str:
-        date = _remembered_date if type(self.tz).__hash__ else _date  # dateutil's zones are not hashable
-        return date(at // _QUARTER * _QUARTER, self.tz)
+        return self._date(at // _QUARTER, self.tz)
 
     def when(self, entry: Entry) -> str:
         """The ISO date, or in a plain list the turn's number."""
@@ -78,7 +78,5 @@ class Labels:
         if at is None:
             return self.word("newer")
         local = datetime.fromtimestamp(at, self.tz)
-        day = _DAYS[self.language][local.weekday()]
-        return self.word("clock").format(f"{self.date(at)} {day} {local.hour:02}:{local.minute:02}") + self.word(
-            "newer"
-        )
+        day, date = _DAYS[self.language][local.weekday()], local.date()
+        return self.word("clock").format(f"{date} {day} {local.hour:02}:{local.minute:02}") + self.word("newer")

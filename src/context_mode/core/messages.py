@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from context_mode.errors import InputError
@@ -28,10 +28,10 @@ class Entry:
     tokens: int  # the whole message, framing included
     at: float | None  # epoch seconds; a plain list has no times
     turn: int  # how many user messages there are up to and including this one
+    name: str | None = field(init=False)
 
-    @property
-    def name(self) -> str | None:
-        return self.message.get("name")
+    def __post_init__(self) -> None:
+        self.name = self.message.get("name")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +43,10 @@ class Call:
 
 def accept(given: object, number: int) -> Message:
     """A checked, private copy of a dict or an SDK object. `number` names the message in errors."""
+    if type(given) is dict and len(given) == 2 and given.get("role") in ("user", "assistant"):  # most are this simple
+        content = given.get("content")
+        if type(content) is str and len(content) < MAX_MESSAGE_CHARACTERS // 2:
+            return given.copy()
     try:
         message, characters = _copy(given, 0)
         if characters > MAX_MESSAGE_CHARACTERS:
@@ -60,6 +64,8 @@ def clone(message: Message) -> Message:
 
 
 def listed(given: object, name: str) -> list[Any]:
+    if type(given) is list:
+        return given.copy()
     if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable) or hasattr(given, "model_dump"):
         raise InputError(f"{name} must be a list, not {type(given).__name__}")
     return list(given)
@@ -144,9 +150,9 @@ def _checked(message: Any) -> Message:
     content = message.get("content")
     if not (content is None or isinstance(content, str) or _is_objects(content)):
         raise InputError('"content" must be a string, null or a list of parts (objects)')
-    for field in ("name", "tool_call_id"):
-        if not isinstance(message.get(field), str | None):
-            raise InputError(f'"{field}" must be a string')
+    for key in ("name", "tool_call_id"):
+        if not isinstance(message.get(key), str | None):
+            raise InputError(f'"{key}" must be a string')
     if calls := _written_calls(message):
         if role != "assistant" or not _is_objects(calls):
             raise InputError('"tool_calls" must be a list of objects, in a message of the assistant')

@@ -66,6 +66,8 @@ class Allocation:
         self.sections, self.renderer, self.budget, self.room = sections, renderer, budget, room
         self.ledger, self.settings, self.position = sections.ledger, sections.settings, sections.position
         self.draft = Draft(cut=floor, limits=limits)
+        self.end = len(self.ledger)
+        self._kept = self.ledger.verbatim(floor, self.end, limits)  # the tokens of what the draft keeps
         self.purse = Purse(room - 2 * _BLOCK_TOKENS)
         most = max(int(shares.MOST_RULES * room), shares.LEAST_RULE_TOKENS)
         self.rules_need = min(sections.rule_tokens(sections.in_force), most)
@@ -87,23 +89,17 @@ class Allocation:
 
     def _cost(self, cut: int) -> int:
         """Of moving the draft's cut back to this one."""
-        end, limits = len(self.ledger), self.draft.limits
-        return self.ledger.verbatim(cut, end, limits) - self.ledger.verbatim(self.draft.cut, end, limits)
+        return 0 if cut == self.draft.cut else self.ledger.verbatim(cut, self.end, self.draft.limits) - self._kept
 
     def _keep_from(self, cut: int) -> None:
-        self.purse.take(self._cost(cut))
-        self.draft.cut = cut
+        cost = self._cost(cut)
+        self.purse.take(cost)
+        self.draft.cut, self._kept = cut, self._kept + cost
 
     def _first_claims(self, user: int) -> None:
         """P1: the latest exchange, documents, memories, the clock, and recall."""
-        ledger, settings, sections, purse, cut = (
-            self.ledger,
-            self.settings,
-            self.sections,
-            self.purse,
-            self.position.cut,
-        )
-        asking = user == len(ledger) - 1
+        ledger, settings, sections, purse = self.ledger, self.settings, self.sections, self.purse
+        cut, asking = self.position.cut, user == self.end - 1
         ranking = self._ranking(user)
         displaces = bool(ranking and ranking.reaches_back and asking and self.budget < settings.stable_budget)
 
@@ -116,12 +112,13 @@ class Allocation:
             self._keep_from(exchange)
         before = self.draft.cut if displaces else cut
 
-        documents, self.draft.documents = sections.documents(
-            user, min(purse.left, int(settings.documents_share * self.budget))
-        )
-        self.tail["documents"] = purse.pay(documents)
-        quota = min(purse.left, settings.memory_tokens, int(shares.MOST_MEMORIES * self.room))
-        self.tail["memories"] = purse.pay(sections.memories(user, before, quota))
+        if sections.request.documents:
+            quota = min(purse.left, int(settings.documents_share * self.budget))
+            documents, self.draft.documents = sections.documents(user, quota)
+            self.tail["documents"] = purse.pay(documents)
+        if sections.request.memories:
+            quota = min(purse.left, settings.memory_tokens, int(shares.MOST_MEMORIES * self.room))
+            self.tail["memories"] = purse.pay(sections.memories(user, before, quota))
         self.tail["clock"] = purse.pay(sections.clock(user, anything_cut=cut > 0 or self._cost(0) > purse.left))
         if ranking:
             spoken_for = self.rules_need - self.rules + self.position.head + self._cost(cut)
@@ -200,4 +197,4 @@ class Allocation:
 
 
 def _present(*sections: Section | None) -> list[Section]:
-    return [section for section in sections if section]
+    return list(filter(None, sections))

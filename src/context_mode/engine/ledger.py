@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 REPAIR_TOKENS = 24  # about what it takes to quote a result without a call, or to answer an abandoned call
+_LIST_MARK_TOKENS = 2
 _MEMOS = 256
 
 
@@ -127,7 +128,7 @@ class Ledger:
     def verbatim(self, cut: int, end: int, limits: Mapping[int, int]) -> int:
         """The tokens of what a cut leaves, when the messages in `limits` are shrunk to theirs."""
         anchor = self.anchor(cut)
-        tokens = self.said(cut, end) + (0 if anchor is None else self.entries[anchor].tokens)
+        tokens = self._said[end] - self._said[cut] + (0 if anchor is None else self.entries[anchor].tokens)
         for index, limit in limits.items():
             tokens -= (self.entries[index].tokens - limit) * (cut <= index < end)
         return tokens
@@ -200,13 +201,12 @@ class Ledger:
 
     def memo(self, index: int, key: Hashable, make: Callable[[], T]) -> T:
         """Remember, for a while, a value that depends on `key` and on no message after `index`."""
-        if (index, key) not in self._memos:
-            value = make()
-            if len(self._memos) >= _MEMOS:
+        value: T | None = self._memos.get((index, key))
+        if value is None:
+            value = self._memos[index, key] = make()
+            if len(self._memos) > _MEMOS:
                 del self._memos[next(iter(self._memos))]
-            self._memos[index, key] = value
-        remembered: T = self._memos[index, key]
-        return remembered
+        return value
 
     def _answer(self, result: Entry) -> Call | None:
         """Ids may repeat in a history, so a result can only answer the latest assistant message."""
@@ -220,7 +220,7 @@ class Ledger:
         if not self._find_rules:
             return 0
         self.rules.add(entry)
-        added, retired = (
-            sum(self.count_line(r.text) + 2 for r in rules) for rules in self.rules.changed_by(entry.index)
-        )
-        return added - retired
+        added, retired = self.rules.changed_by(entry.index)
+        for rule in added:
+            rule.tokens = self.counter.text(rule.text) + _LIST_MARK_TOKENS
+        return sum(rule.tokens for rule in added) - sum(rule.tokens for rule in retired) if added or retired else 0

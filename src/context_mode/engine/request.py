@@ -42,7 +42,9 @@ class Request:
 
 
 def accept_tools(tools: Iterable[Any] | None) -> list[Any]:
-    given = [] if tools is None else listed(tools, "tools")
+    if tools is None:
+        return []
+    given = listed(tools, "tools")
     try:
         accepted: list[Any] = [tool if type(tool) is dict else plain(tool) for tool in given]
         json.dumps(accepted)

@@ -27,7 +27,7 @@ _LEAST_TOKENS = 16  # a section with less room than this says nothing worth its 
 _FAR_BACK_TURNS = 10
 _FAR_BACK_TOKENS = 1500
 
-_text, _place = attrgetter("text"), attrgetter("index", "text")
+_index, _tokens = attrgetter("index"), attrgetter("tokens")
 
 
 class Section(NamedTuple):
@@ -60,24 +60,25 @@ class Sections:
         return self._labels[index]
 
     def rule_tokens(self, rules: Sequence[Rule]) -> int:
-        return sum(map(self.ledger.count_line, map(_text, rules))) + 2 * len(rules) + HEADING_TOKENS if rules else 0
+        return sum(map(_tokens, rules), HEADING_TOKENS) if rules else 0
 
     def surest(self, rules: list[Rule], tokens: int) -> list[Rule]:
         """All the rules if they fit; else the surest and newest that do, in the order they were given."""
         if self.rule_tokens(rules) <= tokens:
             return rules
         chosen, left = set(), tokens - HEADING_TOKENS
-        for rule in sorted(rules, key=lambda rule: (-rule.confidence, -rule.index)):
-            if (cost := self.ledger.count_line(rule.text) + 2) <= left:
-                chosen.add(id(rule))
-                left -= cost
-        return [rule for rule in rules if id(rule) in chosen]
+        for rule in sorted(rules, key=attrgetter("confidence", "index"), reverse=True):
+            if rule.tokens <= left:
+                chosen.add(rule)
+                left -= rule.tokens
+        return list(filter(chosen.__contains__, rules))
 
     def rules(self, cut: int, tokens: int) -> Section | None:
         """Those whose message has left the prompt; or all of them, if they go into the system message."""
         rules, anchor = self.in_force, self.ledger.anchor(cut)
         if self.settings.rules_in == "user":
-            rules = [rule for rule in rules if rule.index < cut and rule.index != anchor]
+            rules = rules[: bisect_left(rules, cut, key=_index)]
+            rules = rules if anchor is None else [rule for rule in rules if rule.index != anchor]
         return self._listed("rules", "rules", self._head_labels, self.surest(rules, tokens))
 
     def reminders(self, user: int, cut: int, tokens: int) -> Section | None:
@@ -85,7 +86,7 @@ class Sections:
         if self.settings.rules_in == "system" or (self.settings.mode is Mode.FULL and not cut):
             return None
         anchor, turn = self.ledger.anchor(cut), self.entries[user].turn
-        start = bisect_left(self.in_force, cut if anchor is None else anchor, key=lambda rule: rule.index)
+        start = bisect_left(self.in_force, cut if anchor is None else anchor, key=_index)
         rules = [
             rule
             for rule in self.in_force[start:]
@@ -233,7 +234,7 @@ class Sections:
     ) -> Section | None:
         """Items were chosen by estimates. Count exactly, and drop the least valuable until the section fits."""
         while True:
-            section = self._section(part, labels.word(part), write(items), frozenset(item.index for item in items))
+            section = self._section(part, labels.word(part), write(items), frozenset(map(_index, items)))
             if section is None or section.tokens <= tokens:
                 return section
             if not items:
@@ -251,9 +252,9 @@ class Sections:
             for rule in rules:
                 entry = self.entries[rule.index]
                 lines.append(f"- {f'{labels.speaker(entry)}: ' if entry.name else ''}{inert(rule.text)}")
-            return self._section(part, labels.word(heading), "\n".join(lines), frozenset(rule.index for rule in rules))
+            return self._section(part, labels.word(heading), "\n".join(lines), frozenset(map(_index, rules)))
 
-        return self.ledger.memo(rules[-1].index, (heading, labels.language, *map(_place, rules)), make)
+        return self.ledger.memo(rules[-1].index, (heading, labels.language, *rules), make)
 
     def _section(self, part: str, heading: str, body: str, sources: frozenset[int] = frozenset()) -> Section | None:
         if not body:

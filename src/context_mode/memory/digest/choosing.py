@@ -158,7 +158,8 @@ def _without_outdated(lines: list[Line], entries: Sequence[Entry]) -> list[Line]
     newest: dict[tuple[str | None, str], int] = {}
     for line in lines:
         if line.slot == "":
-            may_state = len(line.text) <= _LONGEST_VALUE and entries[line.index].role == "user"
+            may_state = len(line.text) <= _LONGEST_VALUE and line.text[-1] not in "?？"
+            may_state = may_state and entries[line.index].role == "user"
             drawn = draw(line.text, 0) if may_state else []
             line.slot = drawn[0].slot if len(drawn) == 1 and drawn[0].text == line.text else None
         if line.slot:

@@ -17,6 +17,7 @@ _AMOUNT = re.compile(
 # These two begin with one class of characters, which the regex engine finds quickly.
 _MAYBE_EXACT = re.compile(r"[0-9/@]")
 _LONG_NUMBER = re.compile(r"[0-9][0-9]{3}(?:[0-9]|(?<=[A-Z][0-9]{4})|(?<=[A-Z][-_][0-9]{4}))")
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b|我")
 _CONCLUDES = re.compile(r"\W{0,4}(?:so|therefore|in (?:short|summary|conclusion)|overall|bottom line)\b")
 _DECIDES = re.compile(
@@ -45,6 +46,8 @@ def facts_of(entry: Entry, rules: str) -> list[Line]:
     if entry.role not in ("user", "assistant") or (entry.role == "assistant" and len(entry.text) > _READ):
         return []
     wanted = _MAYBE_EXACT if entry.role == "user" or len(entry.text) <= _SHORT_REPLY else _LONG_NUMBER
+    if wanted is _LONG_NUMBER and b"0000" not in entry.text.encode(errors="replace").translate(_ZEROS):
+        return []  # the pattern takes five times as long to say so
     opening = entry.role == "user" and entry.turn == 1
     if not (opening or wanted.search(entry.text, 0, _READ) or len(entry.text) > _READ):
         return []

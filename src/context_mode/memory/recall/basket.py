@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+from numpy.typing import NDArray
+
 from context_mode.memory.recall import catalog as c
 from context_mode.memory.recall import wholes
 from context_mode.memory.recall.passages import Passage
@@ -11,14 +14,14 @@ LEAST_ROOM = 12
 
 
 class Basket:
-    """`numbers` are the passages on offer, and `columns` their first columns in the catalog."""
+    """`numbers` are the passages on offer, and `columns` their columns in the catalog."""
 
     def __init__(
-        self, catalog: c.Catalog, numbers: list[int], columns: list[list[int]], before: int, room: int
+        self, catalog: c.Catalog, numbers: list[int], columns: NDArray[np.integer], before: int, room: int
     ) -> None:
         self.room, self._before = room, before
         self.taken: dict[int, Passage] = {}
-        self._catalog, self._numbers, self._columns = catalog, numbers, columns
+        self._catalog, self._numbers, self._columns = catalog, numbers, columns[: c.TOKENS + 1].tolist()
         self._labels: set[int] = set()
 
     def add(self, places: Iterable[int]) -> None:

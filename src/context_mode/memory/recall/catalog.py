@@ -1,10 +1,8 @@
 """What recall knows of a log: its passages, the passages of each term, and its sittings and speakers."""
 
 import math
-from array import array
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -13,6 +11,7 @@ from numpy.typing import NDArray
 
 from context_mode.core.messages import Entry
 from context_mode.memory.recall.passages import Passage, spans
+from context_mode.memory.recall.postings import Numbers, Postings
 from context_mode.memory.terms import CUE, lexicon, terms, terms_and_cues
 from context_mode.memory.text import without_our_blocks
 
@@ -102,7 +101,7 @@ class Catalog:
         self.said: list[Said] = []
         self.messages = Table(6, np.int32)
         self.passages = Table(FIRST_PRIOR + len(PRIORS), np.int64)
-        self.postings: defaultdict[str, array[int]] = defaultdict(partial(array, "I"))
+        self._postings = Postings()
         self._speakers: dict[str, int] = {}  # a speaker's number is the index of their first message
         self.speakers_by_term: dict[str, list[int]] = {}
 
@@ -113,6 +112,10 @@ class Catalog:
         index, start, end = self.passages.first(number + 1)[: END + 1, number].tolist()
         return Passage(index, start, end, score, self.said[index].source)
 
+    def holders(self, terms: list[str], passages: int) -> list[Numbers]:
+        """For each term, those of the first passages that hold it."""
+        return self._postings.of(terms, passages if passages < self.passages.length else None)
+
     def extend(self, entries: Sequence[Entry]) -> None:
         for start in range(0, len(entries), _BATCH):
             passages: list[tuple[int, ...]] = []
@@ -121,7 +124,7 @@ class Catalog:
 
     def _add(self, entry: Entry, rows: list[tuple[int, ...]]) -> tuple[int, ...]:
         """Appends the rows of a message's passages, and returns its own."""
-        index, postings, bits = len(self.said), self.postings, cue_bits()
+        index, bits = len(self.said), cue_bits()
         last = self.said[-1] if index else _NOTHING_SAID
         source = "" if entry.role == "system" else without_our_blocks(entry.text)
         user, tool, me, question = entry.role == "user", entry.role == "tool", bits["#me"], bits["#question"]
@@ -129,11 +132,9 @@ class Catalog:
         for start, end, tokens in self._cut(entry, source):
             answers = 100 if cues & question else 0
             found, cues = analyse(source[start:end])
-            known = len(postings)
-            for term in found:
-                postings[term].append(number)
+            new = self._postings.add(found, number)
             # News brings new words. They grow scarcer as a log grows, so later ones count for more.
-            novelty = int(100 * math.log1p((len(postings) - known) * math.sqrt(min(number + 10, 3000) / 300)))
+            novelty = int(100 * math.log1p(new * math.sqrt(min(number + 10, 3000) / 300)))
             length, whole = int(100 * math.log(tokens + 8) - 350), end - start == len(source)
             flags = (
                 100 * whole,
@@ -161,11 +162,8 @@ class Catalog:
         if length >= len(self.said):
             return
         kept = self.passages_before(length)
-        for number in range(kept, self.passages.length):
-            for term in analyse(self.passage(number).text)[0]:
-                self.postings[term].pop()
-                if not self.postings[term]:
-                    del self.postings[term]
+        gone = (self.passage(number).text for number in range(kept, self.passages.length))
+        self._postings.truncate(kept, {term for text in gone for term in analyse(text)[0]})
         del self.said[length:]
         self.messages.length, self.passages.length = length, kept
         self._speakers = {name: first for name, first in self._speakers.items() if first < length}

@@ -10,7 +10,7 @@ from context_mode.memory.recall import glance
 from context_mode.memory.recall.catalog import Catalog
 from context_mode.memory.recall.dense import Embedder, Vectors
 from context_mode.memory.recall.passages import Passage
-from context_mode.memory.recall.query import Query
+from context_mode.memory.recall.query import FULL, Query
 from context_mode.memory.recall.ranking import Ranking, probabilities
 from context_mode.memory.recall.signals import CANDIDATES, Candidates, Floats
 
@@ -48,15 +48,16 @@ class Index:
             return glance.Glance(asked)
         nearness = self._nearness(asked)
         boost = None if nearness is None else _DENSE_BOOST * nearness
-        return Ranking(Candidates(asked, boost, CANDIDATES // 3 if asked.follows_on else CANDIDATES), nearness)
+        return Ranking(Candidates(asked, boost, asked.effort.candidates), nearness)
 
     def search(self, query: str, limit: int) -> list[Passage]:
         """Passages that hold a term of the query, best first. Failing that, the latest that hold it as written."""
         if limit <= 0 or not query.strip() or not self._catalog.passages.length:
             return []
         asked = Query(query, self._catalog, len(self), None)
+        asked.effort = FULL
         # A shared character or framing word is no match, unless the query has nothing better.
-        worth = max((term.worth for term in asked.all_terms), default=0)
+        worth = max((term.worth for term in asked.terms), default=0)
         boost = np.full(asked.passages, _NO_MATCH, np.float32)
         for term in asked.terms:
             if term.worth == worth:

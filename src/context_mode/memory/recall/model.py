@@ -67,10 +67,10 @@ def signs_of_need(found: Candidates) -> dict[str, float]:
         "asks_in_first_person": float(asks and "me" in query.cues and "asks_how" not in query.cues),
         "asks_about_past": float(asks and "past" in query.cues),
         "names_day": float(asks and query.days is not None),
-        "known": sum(term.weight for term in query.all_terms if term.passages) / query.weight,
-        "exact": found.best["exact"] * query.usable,
-        "nearby": found.best["back_5"] * query.usable,
+        "known": sum(term.weight for term in query.terms if term.passages) / query.weight,
+        "exact": found.best["exact"] * found.matches.usable,
+        "nearby": found.best["back_5"] * found.matches.usable,
         "personal": float(np.maximum.reduce(found.signals[ROW["cover"]] * found.signals[ROW["personal"]]))
-        * query.usable,
-        "terms": math.log1p(min(len(query.all_terms), 12)),
+        * found.matches.usable,
+        "terms": math.log1p(min(len(query.terms), 12)),
     }

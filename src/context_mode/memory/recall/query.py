@@ -2,33 +2,28 @@
 
 import math
 import re
-from array import array
-from bisect import bisect_left, bisect_right
-from itertools import accumulate, islice, repeat
+from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
-import numpy as np
-
-from context_mode.core.sharing import level
 from context_mode.memory.recall.catalog import ADVICE_PRIOR, DAY, PLAIN_PRIOR, SELF_PRIOR, Catalog
 from context_mode.memory.recall.dates import days_named, has_digital_date
-from context_mode.memory.recall.related import related
+from context_mode.memory.recall.postings import Numbers
 from context_mode.memory.terms import CUE, lexicon, terms_and_cues
 from context_mode.memory.text import language_of, sentences
+from context_mode.memory.wording import ends, folded
 
-EXACT = 100  # the closeness of a term to itself
 LATEST_MESSAGES = 4
+WEAK, _NAME, CHARACTER = 0.3, 0.1, 0.4  # the worth of these kinds of term, where another is worth 1
 
 _FOLLOWING_SHARE, _LONG_FOLLOWING_SHARE = 0.36, 0.22  # of its weight; a long message brings more new words
-_LONG_TERMS = 12
+_PLAIN_FOLLOWING_SHARE = 0.5  # when only two terms are shared
+_LONG_TERMS, _LONG_CHINESE_TERMS = 12, 36  # Chinese has both pairs and single characters
 _EDGE_CHARACTERS = 1_000  # of a long message, the start and the end hold the question
-_MOST_TERMS = 24
-_MOST_WIDENED_TERMS = 8
-_MOST_MATCHES = 4_000  # of the terms themselves, and half as many of related ones
 _RARE_PASSAGES = 5
-WEAK, _NAME, _CHARACTER = 0.3, 0.1, 0.4  # the worth of these kinds of term, where another is worth 1
-_NO_PASSAGES = array("I")
+_POINTING_CUES = frozenset(("time", "number", "back"))
+_FACT_CUES = frozenset(("asks_what", "asks_when", "asks_amount"))
+_SEEKING_CUES = _FACT_CUES | {"my", "advice"}
 _QUESTION_CUES = ("question", "asks_what", "asks_how", "asks_when")
 _REQUEST = re.compile(
     r"(?:please |请)?(?:(?:tell|give|find|show|remind|list|plan|draft|write|summari[sz]e)\b|告诉|给我|说说|总结|列)"
@@ -36,58 +31,77 @@ _REQUEST = re.compile(
 _HOW_TO = re.compile(r"\bhow (?:do|can|would|could) (?:i|we|you)\b")  # this "I" is anybody
 
 
+class Effort(NamedTuple):
+    """The most that is spent on a query."""
+
+    terms: int
+    widened: int  # terms whose related ones are looked for too
+    matches: int  # of the terms themselves, and half as many of related ones
+    candidates: int
+    share: float  # of the room for quotes
+
+
+FULL = Effort(24, 8, 4_000, 192, 1.0)
+_LONG = Effort(16, 6, 2_500, 96, 0.5)  # a long message brings much of its own context, unless it points back
+_FOLLOWING = Effort(12, 4, 1_000, 64, 0.25)  # and one that carries on the latest topic has the turns before it
+
+
 class Term(NamedTuple):
     text: str
     worth: float
     weight: float  # its worth times its rarity
-    passages: "array[int]"
+    passages: Numbers
 
 
 class Query:
-    """The weightiest terms of a text, and each match of one of them, or of a related term, in a passage."""
+    """What a text asks for, and its terms, the weightiest first."""
 
     def __init__(self, text: str, catalog: Catalog, upto: int, now: float | None) -> None:
         self.catalog, self.upto, self.passages = catalog, upto, catalog.passages_before(upto)
-        if len(text) > 2 * _EDGE_CHARACTERS:
-            text = f"{text[:_EDGE_CHARACTERS]}\n{text[-_EDGE_CHARACTERS:]}"
-        self.text = lexicon().fold(text)
-        found = dict.fromkeys(terms_and_cues(text))
-        self.cues = {term[1:] for term in found if term[0] == CUE}
-        words = [term for term in found if term[0] != CUE]
+        self.latest = catalog.passages_before(max(0, upto - LATEST_MESSAGES))  # the first passage of those messages
+        text = ends(text, _EDGE_CHARACTERS)
+        self.text = folded(text)
+        words, cues = _read(text)
+        self.cues = cues
         named = catalog.speakers_by_term
         names = {word: first for word in words if word in named for first in named[word][::-1] if first < upto}
         self.speakers = list(dict.fromkeys(names.values()))  # in the order in which the query names them
 
-        weak, terms = lexicon().weak, []
-        for word, passages in zip(words, self._postings(words), strict=True):
+        self.terms: list[Term] = []
+        self.weight, shared_terms, shared_weight = 0.0, 0, 0.0
+        weak = lexicon().weak
+        for word, passages in zip(words, catalog.holders(words, self.passages), strict=True):
             # Where a speaker's name occurs, it is mostly the other one addressing them.
-            worth = WEAK if word in weak else _NAME if word in names else _CHARACTER if len(word) == 1 else 1.0
-            terms.append(Term(word, worth, worth * math.log((self.passages + 1) / (len(passages) + 0.5)), passages))
-        self.all_terms = terms
-        self.is_long = len(terms) >= _LONG_TERMS * (
-            3 if language_of(text) == "zh" else 1
-        )  # Chinese has pairs and singles
-        self.weight = sum(term.weight for term in terms) or 1.0
-        self.asks = bool("advice" in self.cues or not self.cues.isdisjoint(_QUESTION_CUES) or _REQUEST.match(self.text))
-        self.is_personal = self._is_personal()
-        carries_on = self._shares_topic() and not self.speakers
-        # In a long message on the latest topic, a date or an "again" outside its questions is part of a story.
-        pointing = _questions_in(text) if carries_on and self.is_long else text
-        said = found if pointing is text else dict.fromkeys(terms_and_cues(pointing))
+            worth = WEAK if word in weak else _NAME if word in names else CHARACTER if len(word) == 1 else 1.0
+            weight = worth * math.log((self.passages + 1) / (len(passages) + 0.5))
+            self.terms.append(Term(word, worth, weight, passages))
+            self.weight += weight
+            if passages and passages[-1] >= self.latest:
+                shared_terms, shared_weight = shared_terms + 1, shared_weight + weight
+        self.terms.sort(key=attrgetter("weight"), reverse=True)
+        self.weight = self.weight or 1.0
+
+        self.is_long = len(words) >= (_LONG_CHINESE_TERMS if language_of(text) == "zh" else _LONG_TERMS)
+        self.asks = bool("advice" in cues or not cues.isdisjoint(_QUESTION_CUES) or _REQUEST.match(self.text))
+        carries_on = self._carries_on(shared_terms, shared_weight / self.weight)
+        self.pointing = self.text  # the part that may point at something earlier
+        if carries_on and self.is_long:  # a date, a list or an "again" outside its questions is part of a story
+            self.pointing = _questions_in(self.text)
+            if "may" in words or not _POINTING_CUES.isdisjoint(cues):
+                words, cues = _read(self.pointing)
         last, self.days = catalog.said[upto - 1].at, None
         if last is not None and (
-            "#time" in said or "may" in said or ("#number" in said and has_digital_date(pointing))
+            "time" in cues or "may" in words or ("number" in cues and has_digital_date(self.pointing))
         ):
-            self.days = days_named(lexicon().fold(pointing), int((last if now is None else now) // DAY))
-        self.follows_on = carries_on and not self.days and "#back" not in said
-        usable = (
-            term
-            for term in sorted(terms, key=attrgetter("weight"), reverse=True)
-            if term.passages or related(term.text)[0]
-        )
-        self.terms = list(islice(usable, _MOST_TERMS // 2 if self.follows_on else _MOST_TERMS))
-        self.usable = sum(term.weight for term in self.terms) / self.weight or 1.0  # the share that is looked for
-        self._match()
+            self.days = days_named(self.pointing, int((last if now is None else now) // DAY))
+        points_back = self.speakers or "back" in cues or (not self.is_long and self._asks_own_fact())
+        self.follows_on = carries_on and not self.days and not points_back
+        self.effort = _FOLLOWING if self.follows_on else _LONG if self.is_long and not points_back else FULL
+
+    @property
+    def seeks(self) -> bool:
+        """Whether it wants a fact or advice, for which a passage may count that shares no word with it."""
+        return not _SEEKING_CUES.isdisjoint(self.cues) or {"me", "past"} <= self.cues
 
     @property
     def prior(self) -> int:
@@ -98,7 +112,8 @@ class Query:
             return ADVICE_PRIOR
         return SELF_PRIOR if "me" in self.cues and self.cues.isdisjoint(("you", "back")) else PLAIN_PRIOR
 
-    def _is_personal(self) -> bool:
+    @cached_property
+    def is_personal(self) -> bool:
         """Whether it asks about the speakers or what they said, or for advice."""
         cues = self.cues
         if self.asks and (self.speakers or not cues.isdisjoint(("my", "back", "advice"))):
@@ -106,74 +121,40 @@ class Query:
         about_us = "me" in cues or ("you" in cues and "past" in cues)
         return about_us and not cues.isdisjoint(_QUESTION_CUES) and not _HOW_TO.search(self.text)
 
-    def _shares_topic(self) -> bool:
-        """With the latest messages."""
-        latest = self.catalog.passages_before(max(0, self.upto - LATEST_MESSAGES))
-        shared = [term.weight for term in self.all_terms if term.passages and term.passages[-1] >= latest]
-        least = _LONG_FOLLOWING_SHARE if self.is_long else _FOLLOWING_SHARE
-        return len(shared) > 2 and sum(shared) >= least * self.weight
+    def _carries_on(self, terms: int, share: float) -> bool:
+        """Whether it is on the latest topic, given the terms and the share of its weight that are in those messages."""
+        if self.speakers:
+            return False
+        if terms > 2:
+            return share >= (_LONG_FOLLOWING_SHARE if self.is_long else _FOLLOWING_SHARE)
+        return terms == 2 and share >= _PLAIN_FOLLOWING_SHARE and not self.seeks
+
+    def _asks_own_fact(self) -> bool:
+        """As "When did I book it?" does: the answer is no nearer for the topic being the latest."""
+        cues = self.cues
+        return (
+            "me" in cues
+            and "advice" not in cues
+            and ("past" in cues or "my" in cues)
+            and not cues.isdisjoint(_FACT_CUES)
+        )
 
     def holders_of_identifiers(self) -> list[int]:
         """The latest passages that hold a rare id or number of the query."""
         rare = [
-            term.passages
-            for term in self.all_terms
-            if len(term.text) > 2 and not term.text.isalpha() and len(term.passages) <= _RARE_PASSAGES
+            passages
+            for text, _, _, passages in self.terms
+            if not text.isalpha() and len(text) > 2 and len(passages) <= _RARE_PASSAGES
         ]
         return [number for passages in sorted(rare, key=len) for number in passages[::-1]][:_RARE_PASSAGES]
 
-    def _match(self) -> None:
-        own = [term.passages for term in self.terms]
-        others: list[str] = []
-        closeness, columns = bytearray([EXACT] * len(own)), bytearray(range(len(own)))
-        widened = _MOST_WIDENED_TERMS // ((4 if self.is_long else 2) if self.follows_on else 1)
-        for column, term in enumerate(self.terms[:widened]):
-            if term.worth >= _CHARACTER:
-                close, how_close = related(term.text)
-                others += close
-                closeness += how_close
-                columns += bytes([column]) * len(close)
-        theirs = self._postings(others)
-        counts = np.array([*map(len, own), *map(len, theirs)], np.intp)
-        rarity = np.log((self.passages + 1) / (counts + 0.5))
-        column_of = np.frombuffer(columns, np.uint8).astype(np.intp)
-        # A related term that is commoner than the query's own is weaker evidence.
-        levels = np.frombuffer(closeness, np.uint8) * np.minimum(1, rarity / rarity[column_of])
-        most = _MOST_MATCHES // 4 if self.follows_on else _MOST_MATCHES
-        if np.add.reduce(counts) > most:
-            own, theirs = _latest(own, most), _rarest(theirs, most // 2)
-            counts = np.array([*map(len, own), *map(len, theirs)], np.intp)
-        weights = [term.weight for term in self.terms] or [1.0]
-        self.shares = np.array(weights, np.float32) / sum(weights)
-        # One item for each match, the exact ones first.
-        self.matched = np.frombuffer(b"".join(own + theirs), np.uintc).astype(np.intp)
-        self.columns = column_of.repeat(counts)
-        self.levels = levels.astype(np.uint8).repeat(counts)
-        self.gains = ((self.shares / EXACT**2)[column_of] * levels * levels).repeat(counts)
-        self.exact_matches = sum(map(len, own))
 
-    def _postings(self, terms: list[str]) -> "list[array[int]]":
-        found = list(map(self.catalog.postings.get, terms, repeat(_NO_PASSAGES)))
-        if self.passages < self.catalog.passages.length:
-            return [passages[: bisect_left(passages, self.passages)] for passages in found]
-        return found
+def _read(text: str) -> tuple[list[str], set[str]]:
+    """Its terms, each once, and the names of its cues."""
+    found = dict.fromkeys(terms_and_cues(text))
+    return [term for term in found if term[0] != CUE], {term[1:] for term in found if term[0] == CUE}
 
 
 def _questions_in(text: str) -> str:
     """Or all of it, if it has no question mark."""
-    return " ".join([sentence for sentence in sentences(text) if sentence[-1] in "?？"]) or text
-
-
-def _latest(postings: "list[array[int]]", most: int) -> "list[array[int]]":
-    """Bounds the work in a long log: rare terms keep all their matches, and common ones their latest."""
-    cap = max(1, level(list(map(len, postings)), most))
-    return [passages if len(passages) <= cap else passages[-cap:] for passages in postings]
-
-
-def _rarest(postings: "list[array[int]]", most: int) -> "list[array[int]]":
-    """Likewise for related terms, of which the commonest say too little to be looked up at all."""
-    sizes = sorted(map(len, postings))
-    fitting = bisect_right(list(accumulate(sizes)), most)
-    if fitting == len(sizes):
-        return postings
-    return [passages if len(passages) < sizes[fitting] else _NO_PASSAGES for passages in postings]
+    return " ".join([sentence for sentence in sentences(text) if sentence[-1] == "?"]) or text

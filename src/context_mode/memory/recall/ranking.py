@@ -19,7 +19,6 @@ _NEAR = 2.0  # standard deviations
 # A query gets no quotes up to the first probability of needing them, and all the room from the second.
 _ALONE, _IN_NEED = 0.08, 0.4
 _FULL_TOKENS = 1_700  # what a part of the room is a part of
-_FOLLOWING = 0.25  # the largest part for a message that carries on the latest topic
 _IN_DOUBT = 0.12  # the least part for a message that has a plain match
 _CLEAR_MATCHES, _CLEAR_SHARE = 3, 0.6
 _LIKELY = 0.25
@@ -49,12 +48,12 @@ class Ranking:
         self._likely = probabilities(found, nearness)
         self._top = int(self._likely.argmax())
         need = 1 if query.is_personal else (model().needs_recall(signs) - _ALONE) / (_IN_NEED - _ALONE)
-        self._share = min(_FOLLOWING if query.follows_on else 1, max(0, need))
+        self._share = min(query.effort.share, max(0, need))
         self._wholes = wholes.asked_for(found)
 
         # Fitted priors must not overrule a plain match. Among equals the latest comes first: it may be a newer value.
         best = found.exact.argsort(kind="stable")[: -_CLEAR_MATCHES - 1 : -1].tolist()
-        least = max(_CLEAR_SHARE * found.best["exact"], _LEAST_COVER / query.usable)
+        least = max(_CLEAR_SHARE * found.best["exact"], _LEAST_COVER / found.matches.usable)
         self._plain = [place for place in best if found.exact[place] > least]
         self._certain = found.numbers.searchsorted(found.identified).tolist() if found.identified else []
         if signs["exact"] >= _CLEAR_SHARE:
@@ -82,9 +81,7 @@ class Ranking:
             return []
         if not (self._share or self._certain or self._wholes):
             return []
-        basket = Basket(
-            found.query.catalog, found.numbers.tolist(), found.passages[: c.TOKENS + 1].tolist(), before, tokens
-        )
+        basket = Basket(found.query.catalog, found.numbers.tolist(), found.passages, before, tokens)
         for index in self._wholes:
             basket.add_whole(index)
         basket.add(self._certain)
@@ -104,8 +101,8 @@ class Ranking:
     def _by_value(self, found: Candidates) -> list[int]:
         """The model always has a favourite, so each passage also needs some ground to be quoted at all."""
         query, signals = found.query, found.signals
-        weak = sum(term.weight for term in query.terms if term.worth <= WEAK) / query.weight
-        grounded = found.in_context * query.usable > max(_LEAST_GROUND, min(1.01 * weak, _MOST_GROUND))
+        weak = sum(term.weight for term in found.matches.terms if term.worth <= WEAK) / query.weight
+        grounded = found.in_context * found.matches.usable > max(_LEAST_GROUND, min(1.01 * weak, _MOST_GROUND))
         if query.is_personal:
             bare_question = (found.passages[c.CUES] & c.cue_bits()["#question"] > 0) & (
                 found.passages[c.TOKENS] < _BARE_TOKENS

@@ -9,17 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from context_mode.memory.recall import catalog as c
-from context_mode.memory.recall.query import EXACT, Query
+from context_mode.memory.recall.matches import EXACT, Matches
+from context_mode.memory.recall.query import FULL, Query
 from context_mode.memory.terms import lexicon
 
 Floats = NDArray[np.float32]
 
-CANDIDATES = 192
+CANDIDATES = FULL.candidates
 _BACK, _AHEAD = 12, 4  # the messages around a passage that are its context
 _OFFSETS = np.arange(-_BACK, _AHEAD + 1)[:, None]
 # What a message gets from a match four before it, and so on to two after it: an answer seldom repeats the name.
 _NEAR = np.array([0.3, 0.5, 0.7, 1, 1, 0.6, 0.3], np.float32)
-_TOPIC_BACK, _TOPIC_AHEAD = 15, 5
+_TOPIC_BACK, _TOPIC_AHEAD = 15, 5  # `_running_sums` is written for these
 _TOLD_WITHIN_DAYS = 10  # an event is often told some days after it
 
 # How much of the query a stretch holds. These and the other matches count against the best of the candidates.
@@ -47,23 +48,26 @@ class Candidates:
     def __init__(self, query: Query, boost: NDArray[np.floating] | None = None, most: int = CANDIDATES) -> None:
         """`boost` is added to the rough score of every passage."""
         self.query = query
+        self.matches = matches = Matches(query)
         self._passages = query.catalog.passages.first(query.passages)
         self._messages = query.catalog.messages.first(query.upto)
-        self._message_of_match = self._passages[c.MESSAGE][query.matched]
-        exact = query.exact_matches
-        self._exact = np.bincount(query.matched[:exact], query.gains[:exact], query.passages)
-        self._related = np.bincount(query.matched[exact:], query.gains[exact:], query.passages)
-        self.by_message = np.bincount(self._message_of_match, query.gains, query.upto)
+        self._message_of_match = self._passages[c.MESSAGE][matches.passages]
+        exact = matches.exact
+        self._exact = np.bincount(matches.passages[:exact], matches.gains[:exact], query.passages)
+        self.by_message = np.bincount(self._message_of_match, matches.gains, query.upto)
         self.identified = query.holders_of_identifiers()
         self.numbers = self._choose(boost, most)
         self.passages = self._passages[:, self.numbers]
         self.indexes = self.passages[c.MESSAGE]
+        rows = np.zeros(query.passages, np.min_scalar_type(len(self.numbers)))  # other passages share the first
+        rows[self.numbers] = np.arange(1, len(self.numbers) + 1)
+        self._row_of_match = rows[matches.passages].astype(np.intp)
         self.exact = self._exact[self.numbers]  # the share of the query's weight that each holds word for word
         self.signals = self._signals()
 
     def _choose(self, boost: NDArray[np.floating] | None, most: int) -> NDArray[np.intp]:
-        query = self.query
-        own = query.matched[: query.exact_matches]
+        query, matches = self.query, self.matches
+        own = matches.passages[: matches.exact]
         shares = self._exact[own]
         best = float(shares[shares.argmax()]) if len(own) else 0.0
         unit = max(best, 0.15)
@@ -71,18 +75,19 @@ class Candidates:
         context += self._priors()
         context *= unit
         rough = context.take(self._passages[c.MESSAGE])
-        # Only where there is a match. A passage that is named twice still gains once.
-        rough[own] += shares
-        others = query.matched[query.exact_matches :]
-        rough[others] += np.minimum(self._related[others] * 0.7, 0.35 * unit)
+        rough[own] += shares  # a passage that is named twice still gains once
+        others, gains = matches.passages[matches.exact :], matches.gains[matches.exact :]
+        np.add.at(rough, others, np.minimum(gains * 0.7, 0.25 * unit, dtype=np.float32))
         if best:
             rough[[*sorted(set(own[shares == best].tolist()))[-3:], *self.identified]] += 100
         if boost is not None:
             rough += unit * boost
         if query.passages <= most:
             return np.arange(query.passages)
-        chosen: NDArray[np.intp] = rough.argpartition(-most)[-most:]
-        chosen.sort()
+        # Finding the least score is several times quicker than finding the places of the best.
+        chosen: NDArray[np.intp] = (rough >= np.partition(rough, -most)[-most]).nonzero()[0]
+        if len(chosen) > most:  # a tie, such as among the passages of one message
+            chosen = np.sort(chosen[rough[chosen].argsort(kind="stable")[-most:]])
         return chosen
 
     def _context(self, unit: float) -> NDArray[np.floating]:
@@ -94,8 +99,7 @@ class Candidates:
         padded *= padded
         self._nearby = np.correlate(padded, _NEAR)[_TOPIC_BACK - 3 :][:upto]
         padded *= padded
-        sums = padded.cumsum()
-        self._topic = sums[-upto:] - sums[:upto]
+        self._topic = _running_sums(padded[1:])
         context: NDArray[np.floating] = self._nearby * (0.5 / (self._nearby[self._nearby.argmax()] + 0.01))
         context += self._topic * (0.3 / (self._topic[self._topic.argmax()] + 0.01))
         return context
@@ -103,9 +107,7 @@ class Candidates:
     def _priors(self) -> NDArray[np.floating]:
         """For each message, in the same units."""
         query, messages = self.query, self._messages
-        priors = np.arange(query.upto, dtype=np.float32)
-        priors *= 0.1 / query.upto  # later ones win a tie
-        priors += messages[query.prior].astype(np.float32)
+        priors: Floats = messages[query.prior].astype(np.float32)
         priors *= 0.01
         if query.speakers:
             priors += 0.7 * (messages[c.SPEAKER] == query.speakers[0])
@@ -121,19 +123,17 @@ class Candidates:
 
     def _window(self, together: NDArray[np.bool_], around: NDArray[np.int64]) -> NDArray[np.uint8]:
         """The closest match of each term in each message around each candidate."""
-        query, terms = self.query, len(self.query.shares)
+        query, matches, terms = self.query, self.matches, len(self.matches.shares)
         # The spare rows stand for places beyond either end of the log, or in another sitting.
         in_message = np.zeros((query.upto + _BACK + _AHEAD, terms), np.uint8)
-        np.maximum.at(in_message.ravel(), self._message_of_match * terms + query.columns, query.levels)
+        np.maximum.at(in_message.ravel(), self._message_of_match * terms + matches.columns, matches.levels)
         return in_message.take(np.where(together, around, query.upto), axis=0)
 
     def _in_passage(self) -> NDArray[np.uint8]:
         """The closest match of each term in each candidate."""
-        query, count, terms = self.query, len(self.numbers), len(self.query.shares)
-        start = np.zeros(query.passages, np.int32)  # other passages share the first row
-        start[self.numbers] = np.arange(terms, (count + 1) * terms, terms)
-        levels = np.zeros((count + 1, terms), np.uint8)
-        np.maximum.at(levels.ravel(), start[query.matched] + query.columns, query.levels)
+        matches, terms = self.matches, len(self.matches.shares)
+        levels = np.zeros((len(self.numbers) + 1, terms), np.uint8)
+        np.maximum.at(levels.ravel(), self._row_of_match * terms + matches.columns, matches.levels)
         return levels[1:]
 
     def _covers(self, window: NDArray[np.uint8]) -> Floats:
@@ -146,7 +146,7 @@ class Candidates:
         levels[ROW["back_5"]] = np.maximum.reduce(window[_BACK - 5 : _BACK + 1])
         levels[ROW["back_all"]] = np.maximum.reduce(window[: _BACK + 1])
         levels[ROW["around"]] = np.maximum.reduce(window[_BACK - 2 : _BACK + 3])
-        covers: Floats = levels @ (self.query.shares / EXACT)
+        covers: Floats = levels @ (self.matches.shares / EXACT)
         return covers
 
     def _signals(self) -> Floats:
@@ -165,7 +165,9 @@ class Candidates:
         length = signals[ROW["length"]] + 2.5
         signals[ROW["exact"]] = self.exact
         signals[ROW["exact_short"]] = self.exact / length
-        signals[ROW["related"]] = np.sqrt(self._related[self.numbers] / length)
+        others = slice(self.matches.exact, None)
+        related = np.bincount(self._row_of_match[others], self.matches.gains[others], len(indexes) + 1)[1:]
+        signals[ROW["related"]] = np.sqrt(related / length)
         signals[ROW["nearby"]] = self._nearby[indexes]
         signals[ROW["topic"]] = self._topic[indexes]
         matches = signals[: len(_MATCHES)]
@@ -182,3 +184,11 @@ class Candidates:
         if query.days:
             signals[ROW["on_day"]], signals[ROW["after_day"]] = self._dated(self._messages[c.DAYS][indexes])
         return signals
+
+
+def _running_sums(values: Floats) -> Floats:
+    """Of each 21 neighbours. Adding shifted copies is twice as fast as `cumsum`, and does not drift in a long log."""
+    three = values[:-2] + values[1:-1] + values[2:]
+    nine = three[:-6] + three[3:-3] + three[6:]
+    sums: Floats = nine[:-12] + nine[9:-3] + three[18:]
+    return sums

@@ -20,11 +20,12 @@ _MOST_CANDIDATES = 5  # and of those, only the ones that share the most
 _MOST_BESIDE_A_BLANKET = 100  # characters of other text, beside a cancellation that names no rule
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Rule:
     text: str  # a verbatim, contiguous piece of the message
     index: int  # the message's place in the log
     confidence: float
+    tokens: int = 0  # as a line of a list; the ledger counts them
     retired_at: int | None = None  # the message that cancelled, replaced or repeated it
     repeated_at: int = -1  # the latest message that said it again and left it standing
 
