@@ -167,6 +167,20 @@ def test_a_message_that_stands_alone_recalls_nothing(query):
     assert not log.rank(query).reaches_back
 
 
+def test_a_question_about_the_users_own_past_reaches_back_though_it_is_on_the_latest_topic():
+    latest = [user("The ferry to the island leaves at noon."), assistant("Book the island ferry early, then.")]
+    log = Log([user("I reserved our crossing on the ferry on 3 May."), *filler(200), *latest])
+    assert log.rank("When did I book the island ferry?").reaches_back
+    assert "3 May" in log.recall("When did I book the island ferry?")
+
+
+def test_a_long_message_takes_half_the_room_unless_it_points_back():
+    log = Log([user(f"I planted {n} tomato seedlings in my greenhouse this spring.") for n in range(400)] + filler(4))
+    said = "My greenhouse gets hot at noon, and the tomato seedlings wilt under its glass roof despite daily watering. "
+    assert 400 < count(log.recall(said + "Which shade cloth do you recommend?", 1700)) < 900
+    assert count(log.recall(said + "Which shade cloth did you recommend before?", 1700)) > 1200
+
+
 def test_a_message_that_carries_on_the_topic_recalls_little():
     latest = [user("I want to repaint my noisy staircase in ochre."), assistant("Ochre paint suits an oak staircase.")]
     log = Log([*filler(200), *latest])

@@ -39,6 +39,23 @@ def test_a_store_can_key_a_weak_cache(store):
     assert weakref.WeakKeyDictionary({store: 1})[store] == 1
 
 
+def test_a_snapshot_replaces_those_of_its_kind_that_start_in_its_stretch(place):
+    store = open_store(place)
+    handle, other = store.open("a", "u"), store.open("b", "u")
+    for start in (1000, 0, 500, 10_000):
+        store.put_snapshot(handle, "k", start, start + 500, b"\0\xff%d" % start)
+    store.put_snapshot(handle, "k:2", 500, 1000, b"another kind")
+    assert store.snapshots(handle, "k") == [b"\0\xff0", b"\0\xff500", b"\0\xff1000", b"\0\xff10000"]
+    store.put_snapshot(handle, "k", 0, 1000, b"wide")
+    assert store.snapshots(handle, "k") == [b"wide", b"\0\xff1000", b"\0\xff10000"]
+    assert (store.snapshots(handle, "k:2"), store.snapshots(other, "k")) == ([b"another kind"], [])
+
+    store.delete(handle)
+    assert store.snapshots(store.open("a", "u"), "k") == []
+    with pytest.raises(ConversationDeletedError):
+        store.put_snapshot(handle, "k", 0, 500, b"late")
+
+
 def test_open_creates_once_and_keeps_the_first_user(store):
     assert store.find("a") is None
     handle = store.open("a", "u")

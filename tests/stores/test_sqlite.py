@@ -49,7 +49,7 @@ def test_appends_wait_for_the_disk_even_after_a_record_that_did_not(path):
     with store._file.reading() as db:
         assert db.execute("PRAGMA synchronous").fetchone() == (2,)  # FULL
     assert query(path, "PRAGMA journal_mode") == [("wal",)]
-    assert query(path, "PRAGMA user_version") == [(1,)]
+    assert query(path, "PRAGMA user_version") == [(2,)]
 
 
 def test_chinese_is_stored_as_utf8(path):
@@ -78,8 +78,13 @@ def test_migrations_run_once_and_in_order(path, monkeypatch):
     for _ in range(2):
         store = SQLiteStore(path)
         assert store.read(store.find("a"), 0) == [{"n": 1}]
-    assert query(path, "SELECT * FROM migrations") == [(1, "create the tables"), (2, "add"), (3, "fill")]
-    assert query(path, "SELECT x, user_version FROM t, pragma_user_version") == [(7, 3)]
+    assert query(path, "SELECT * FROM migrations") == [
+        (1, "create the tables"),
+        (2, "keep snapshots"),
+        (3, "add"),
+        (4, "fill"),
+    ]
+    assert query(path, "SELECT x, user_version FROM t, pragma_user_version") == [(7, 4)]
 
 
 def test_a_failed_migration_leaves_the_old_format(path, monkeypatch):
@@ -92,7 +97,7 @@ def test_a_failed_migration_leaves_the_old_format(path, monkeypatch):
 def test_a_newer_format_is_refused(path):
     SQLiteStore(path).close()
     query(path, "PRAGMA user_version = 99")
-    assert_refused_untouched(path, "has format 99.*up to format 1.*Upgrade")
+    assert_refused_untouched(path, "has format 99.*up to format 2.*Upgrade")
 
 
 @pytest.mark.parametrize("journal", ["delete", "wal"])

@@ -4,6 +4,7 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from typing import Any, Self
@@ -13,6 +14,7 @@ from context_mode.conversation.decisions import storable
 from context_mode.conversation.metering import Meter
 from context_mode.conversation.notebook import Notebook
 from context_mode.conversation.replica import Change, Replica
+from context_mode.conversation.snapshots import completes_block
 from context_mode.conversation.summarising import Summarizer, job_of
 from context_mode.core.messages import Message, accept, clone, listed
 from context_mode.core.settings import Settings, passed
@@ -23,7 +25,7 @@ from context_mode.engine.planner import Planner
 from context_mode.engine.prompt import Prompt
 from context_mode.engine.request import Request, accept_documents, accept_tools
 from context_mode.engine.sections import rules_in_force
-from context_mode.errors import ConversationDeletedError, InputError, SettingsError
+from context_mode.errors import ContextModeError, ConversationDeletedError, InputError, SettingsError
 from context_mode.files import Transcript, read_transcript, write_json
 from context_mode.loading import counter_for
 from context_mode.memory.longterm import Memory, by_hand
@@ -390,7 +392,9 @@ class Conversation:
 
         try:
             replica.write(decide)
-            return cls(chat.id, store=place, **options)
+            loaded = cls(chat.id, store=place, **options)
+            loaded._keep_snapshots(0)
+            return loaded
         except Exception as error:
             if error is not taken:
                 chat.delete()
@@ -417,21 +421,30 @@ class Conversation:
             {"kind": "message", "at": at, "message": message} | ({"id": id} if id else {}) for message in messages
         ]
 
+        start = 0
+
         def decide() -> Change:
+            nonlocal start
+            start = len(replica.messages)
             if id in replica.ids:
                 if replica.messages[replica.ids[id]] != messages[0]:
                     raise InputError(f"the id {id!r} belongs to another message; give each message an id of its own")
                 return Change()
-            return Change(
-                events, self._notebook.drawn(replica.handle, len(replica.messages), events) if self._notebook else ()
-            )
+            return Change(events, self._notebook.drawn(replica.handle, start, events) if self._notebook else ())
 
         if not replica.write(decide):
             return False
+        if completes_block(start, start + len(messages)):
+            self._keep_snapshots(start)
         self._summarise(None)
         if self._meter:
             self._meter.report(self.id, messages, at, self._on_turn)
         return True
+
+    def _keep_snapshots(self, since: int) -> None:
+        """The messages are stored, so the caller must not see a failure and add them again."""
+        with suppress(ContextModeError), self._replica as replica:
+            replica.keep_snapshots(self._current(), since)
 
     def _summarise(self, now: float | None) -> None:
         if self._summarizer:

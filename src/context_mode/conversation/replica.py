@@ -1,17 +1,19 @@
 """This process's copy of one conversation. It reads only the log's new tail, and is shared by all who open it."""
 
 import threading
+from array import array
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from context_mode.cache import cache
 from context_mode.conversation.decisions import Decisions
+from context_mode.conversation.snapshots import Snapshots, completes_block
 from context_mode.core.messages import Message, size_of
 from context_mode.core.settings import Settings
 from context_mode.engine.ledger import Ledger
 from context_mode.errors import ContextModeError, ConversationDeletedError
-from context_mode.loading import ledger_key, new_ledger
-from context_mode.stores.base import Event, Handle, Note, Store
+from context_mode.loading import ledger_key, ledger_name, new_ledger
+from context_mode.stores.base import Event, Handle, Note, SnapshotStore, Store
 
 _LEDGERS = 2
 
@@ -41,6 +43,7 @@ class Replica:
         self.users: list[int] = []
         self.ids: dict[str, int] = {}
         self.decisions = Decisions()
+        self._positions = array("Q")  # of the messages among the events
         self._read = 0
         self._characters = 0
         self._ledgers: dict[Hashable, Ledger] = {}
@@ -74,18 +77,44 @@ class Replica:
 
     def ledger(self, settings: Settings) -> Ledger:
         key = ledger_key(settings)
-        ledger = self._ledgers.pop(key) if key in self._ledgers else new_ledger(settings)
-        for index in range(len(ledger), len(self.messages)):
-            ledger.append(self.messages[index], self.times[index])
-        self._ledgers[key] = ledger
+        ledger = self._ledgers.pop(key) if key in self._ledgers else self._new_ledger(settings)
+        self._ledgers[key] = self._filled(ledger)
         if len(self._ledgers) > _LEDGERS:
             del self._ledgers[next(iter(self._ledgers))]
         return ledger
+
+    def keep_snapshots(self, settings: Settings, since: int) -> None:
+        """For the writer of the messages from `since` on, so that each block is stored by one process only."""
+        if snapshots := self._snapshots(settings):
+            known = ledger_key(settings) in self._ledgers
+            ledger = self.ledger(settings)
+            if known:  # a new one has stored all that was missing
+                snapshots.write(ledger, since)
 
     def purge(self) -> None:
         with self._lock:
             self.store.delete(self.handle)
             self._forget()
+
+    def _new_ledger(self, settings: Settings) -> Ledger:
+        ledger, snapshots = new_ledger(settings), self._snapshots(settings)
+        if snapshots:
+            if snapshot := snapshots.read():
+                ledger.restore(snapshot, self.messages, self.times)
+            restored = len(ledger)
+            snapshots.write(self._filled(ledger), restored)
+        return ledger
+
+    def _filled(self, ledger: Ledger) -> Ledger:
+        for index in range(len(ledger), len(self.messages)):
+            ledger.append(self.messages[index], self.times[index])
+        return ledger
+
+    def _snapshots(self, settings: Settings) -> Snapshots | None:
+        if not (completes_block(0, len(self.messages)) and isinstance(self.store, SnapshotStore)):
+            return None
+        kind = ledger_name(settings)
+        return Snapshots(self.store, self.handle, kind, self._positions) if kind else None
 
     def _forget(self) -> None:
         cache.drop(self)
@@ -118,11 +147,12 @@ class Replica:
             self.users.append(len(self.messages))
         self.messages.append(message)
         self.times.append(event["at"])
+        self._positions.append(self._read)
         self._characters += size_of(message)
 
     def _retract(self, length: int) -> None:
         self._characters -= sum(map(size_of, self.messages[length:]))
-        del self.messages[length:], self.times[length:]
+        del self.messages[length:], self.times[length:], self._positions[length:]
         self.users = [index for index in self.users if index < length]
         self.ids = {id: index for id, index in self.ids.items() if index < length}
         self.decisions = self.decisions.retracted(length)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from context_mode.core.counting import Counter
 from context_mode.core.messages import ROLES, Call, Entry, Message, calls_of, text_of
+from context_mode.core.snapshot import Snapshot
 from context_mode.core.states import PROFILES, Intent, Profile
 from context_mode.memory.digest import Digest
 from context_mode.memory.intent import intent_of
@@ -56,10 +57,33 @@ class Ledger:
         return len(self.entries)
 
     def append(self, message: Message, at: float | None = None) -> None:
+        entry = self._enter(message, at, self.counter.message(message))
+        self._rule.append(self._rule[-1] + (self._read_rules(entry) if entry.role == "user" else 0))
+
+    def snapshot(self, start: int, end: int) -> Snapshot:
+        """What takes long to derive from these messages: their counts, rules, facts and index."""
+        return {
+            "tokens": [entry.tokens for entry in self.entries[start:end]],
+            "rule_tokens": self._rule[start + 1 : end + 1],
+            **self.rules.snapshot(start, end),
+            **self.digest.snapshot(self.entries, start, end),
+            **self.index(end).snapshot(start, end),
+        }
+
+    def restore(self, snapshot: Snapshot, messages: Sequence[Message], times: Sequence[float]) -> None:
+        """As if the messages that the snapshot covers, the first of the log, were appended to an empty ledger."""
+        for index, tokens in enumerate(snapshot["tokens"]):
+            self._enter(messages[index], times[index], tokens)
+        self._rule += snapshot["rule_tokens"]
+        self.rules.restore(snapshot, self.entries)
+        self.digest.restore(snapshot, len(self))
+        self.index(0).restore(snapshot, self.entries)
+
+    def _enter(self, message: Message, at: float | None, tokens: int) -> Entry:
         index, role = len(self.entries), ROLES[message["role"]]
         turn = len(self.users) + (role == "user")
-        entry = Entry(index, message, role, text_of(message), self.counter.message(message), at, turn)
-        said, system, rule = entry.tokens, 0, 0
+        entry = Entry(index, message, role, text_of(message), tokens, at, turn)
+        said, system = tokens, 0
         if role == "system":
             self.systems.append(index)
             said, system = 0, entry.tokens * (index > 0)
@@ -81,13 +105,12 @@ class Ledger:
             if role == "user":
                 self.users.append(index)
                 self._languages.append(language_of(without_our_blocks(entry.text)))
-                rule = self._read_rules(entry)
         if said > entry.tokens or (role == "system" and self.waiting):
             self.faults.append(index)
         self.entries.append(entry)
         self._said.append(self._said[-1] + said)
         self._system.append(self._system[-1] + system)
-        self._rule.append(self._rule[-1] + rule)
+        return entry
 
     def restate(self, system: Message) -> None:
         """Replace the opening system message, which many applications write anew for every request."""
@@ -111,7 +134,7 @@ class Ledger:
         parts: list[Any] = [self.rules, self.digest, self.steps, *self.folds.values()]
         for part in parts:
             part.truncate(length)
-        if self._index and len(self._index) > length:
+        if self._index is not None and len(self._index) > length:
             self._index.truncate(length)
         self._memos = {key: value for key, value in self._memos.items() if key[0] < length}
         self.waiting = []

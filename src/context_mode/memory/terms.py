@@ -35,6 +35,8 @@ class Lexicon(dict[bytes, tuple[str, ...]]):
         lists = tomllib.loads((DATA / "words.toml").read_text(encoding="utf-8"))
         pairs = (DATA / "characters.txt").read_text(encoding="utf-8").partition("\n")[2].split()
         self._folds = {ord(old): new for old, new in map(tuple, pairs)} | {ord("’"): "'"}
+        common = "".join(chr(old) for old in self._folds if old <= 0xFFFF)  # beyond these, a class is read one by one
+        self._foldable = re.compile(f"[{common}\U00010000-\U0010ffff]").search
         self._shared: dict[str, str] = {}  # one object for each term, which makes looking it up faster
         self._stem = Stemmer.Stemmer("english", 0).stemWord
         self._irregular = dict(pair.split(":") for pair in lists["irregular"].split())
@@ -64,7 +66,8 @@ class Lexicon(dict[bytes, tuple[str, ...]]):
         if text.isascii():
             return text.lower()
         bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
-        return unicodedata.normalize("NFC", bare).casefold().translate(self._folds)
+        text = unicodedata.normalize("NFC", bare).casefold()
+        return text.translate(self._folds) if self._foldable(text) else text  # a search is ten times as fast
 
     def _mixed(self, text: str) -> list[str]:
         found = []

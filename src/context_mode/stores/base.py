@@ -82,3 +82,17 @@ class Store(Protocol):
         """Purge all of a user's conversations and notes."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class SnapshotStore(Protocol):
+    """A store may also keep what was derived from a log, so that a long conversation opens quickly.
+
+    Snapshots hold text of the log, so a delete must purge them too. Losing one costs only time.
+    """
+
+    def snapshots(self, handle: Handle, kind: str) -> list[bytes]:
+        """Those of one kind, in the order of their starts."""
+
+    def put_snapshot(self, handle: Handle, kind: str, start: int, end: int, data: bytes) -> None:
+        """Keep one of this stretch of messages, in place of any of its kind that start within the stretch."""

@@ -2,7 +2,8 @@
 --
 -- Keys, after the prefix:
 --   format               the format version
---   conversation:<id>    hash: generation, user, and owner:<name> and expires:<name> for each lease
+--   conversation:<id>    hash: generation, user, owner:<name> and expires:<name> for each lease,
+--                        and snapshot:<start>:<kind> for each snapshot
 --   log:<id>             list of events
 --   records:<id>         list of records
 --   all, user:<user>     sorted sets of ids, by the time of the last append
@@ -242,6 +243,41 @@ end)
 
 calls.records = with_handle(function(id)
   return joined(key('records', id), 0)
+end)
+
+local function snapshot_field(start, kind)
+  return 'snapshot:' .. whole(start) .. ':' .. kind
+end
+
+local function snapshot_starts(conversation, kind)
+  local starts = {}
+  for _, field in ipairs(redis.call('HKEYS', conversation)) do
+    local start, its_kind = field:match('^snapshot:(%d+):(.*)$')
+    if its_kind == kind then
+      starts[#starts + 1] = tonumber(start)
+    end
+  end
+  table.sort(starts)
+  return starts
+end
+
+calls.snapshots = with_handle(function(id)
+  local conversation, kind, found = key('conversation', id), take(), {}
+  for i, start in ipairs(snapshot_starts(conversation, kind)) do
+    found[i] = redis.call('HGET', conversation, snapshot_field(start, kind))
+  end
+  return found
+end)
+
+calls.put_snapshot = with_handle(function(id)
+  local conversation, kind, first, last = key('conversation', id), take(), tonumber(take()), tonumber(take())
+  redis.call('HSET', conversation, snapshot_field(first, kind), take())
+  for _, start in ipairs(snapshot_starts(conversation, kind)) do
+    if start > first and start < last then
+      redis.call('HDEL', conversation, snapshot_field(start, kind))
+    end
+  end
+  return 1
 end)
 
 calls.lease = with_handle(function(id)

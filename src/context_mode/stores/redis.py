@@ -80,6 +80,12 @@ class RedisStore:
     def records(self, handle: Handle) -> list[Event]:
         return load_all([self._call_on(handle, "records")])
 
+    def snapshots(self, handle: Handle, kind: str) -> list[bytes]:
+        return list(self._call_on(handle, "snapshots", encode(kind)))
+
+    def put_snapshot(self, handle: Handle, kind: str, start: int, end: int, data: bytes) -> None:
+        self._call_on(handle, "put_snapshot", encode(kind), start, end, data)
+
     def lease(self, handle: Handle, name: str, owner: str, seconds: float) -> bool:
         return bool(self._call_on(handle, "lease", encode(name), encode(owner), seconds))
 

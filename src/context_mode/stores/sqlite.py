@@ -79,7 +79,7 @@ class SQLiteStore:
         return [Listing(decode(id), _from_column(owner), updated, events) for id, owner, updated, events in rows]
 
     def read(self, handle: Handle, start: int) -> list[Event]:
-        with self._file.snapshot() as db:
+        with self._file.at_one_moment() as db:
             number, length = _require(db, handle)
             check_start(handle, start, length)
             if start == length:
@@ -111,7 +111,7 @@ class SQLiteStore:
         return True
 
     def notes(self, user: str, known: str = "") -> tuple[str, list[Note] | None]:
-        with self._file.snapshot() as db:
+        with self._file.at_one_moment() as db:
             row = db.execute("SELECT version FROM note_versions WHERE user = ?", (encode(user),)).fetchone()
             version = row[0] if row else NO_NOTES
             if version == known:
@@ -136,10 +136,28 @@ class SQLiteStore:
             db.execute("DELETE FROM records WHERE conversation = ? AND position <= ?", (number, position - MAX_RECORDS))
 
     def records(self, handle: Handle) -> list[Event]:
-        with self._file.snapshot() as db:
+        with self._file.at_one_moment() as db:
             number, _ = _require(db, handle)
             rows = db.execute("SELECT body FROM records WHERE conversation = ? ORDER BY position", (number,)).fetchall()
         return load_all(body for (body,) in rows)
+
+    def snapshots(self, handle: Handle, kind: str) -> list[bytes]:
+        with self._file.at_one_moment() as db:
+            rows = db.execute(
+                "SELECT body FROM snapshots JOIN texts ON number = text "
+                "WHERE conversation = ? AND kind = ? ORDER BY start",
+                (_require(db, handle)[0], encode(kind)),
+            ).fetchall()
+        return [body for (body,) in rows]
+
+    def put_snapshot(self, handle: Handle, kind: str, start: int, end: int, data: bytes) -> None:
+        with self._file.writing(durable=False) as db:
+            shelf = _require(db, handle)[0], encode(kind)
+            db.execute(
+                "DELETE FROM snapshots WHERE conversation = ? AND kind = ? AND start >= ? AND start < ?",
+                (*shelf, start, end),
+            )
+            db.execute("INSERT INTO snapshots VALUES (?, ?, ?, ?)", (*shelf, start, _add_text(db, data)))
 
     def lease(self, handle: Handle, name: str, owner: str, seconds: float) -> bool:
         with self._file.writing(durable=False) as db:  # a power cut ends the lease's owner too

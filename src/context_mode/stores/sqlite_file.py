@@ -63,7 +63,7 @@ class SQLiteFile:
             self._lock.release()
 
     @contextmanager
-    def snapshot(self) -> Iterator[sqlite3.Connection]:
+    def at_one_moment(self) -> Iterator[sqlite3.Connection]:
         """For several queries that must see the same moment."""
         with self.reading() as db, db:
             db.execute("BEGIN")
@@ -108,7 +108,8 @@ class SQLiteFile:
             "SELECT 2 * bytes > page_count * page_size FROM erased, pragma_page_count, pragma_page_size"
         ).fetchone()
         if worth_it:
-            db.execute("DELETE FROM texts WHERE number NOT IN (SELECT text FROM events UNION SELECT text FROM notes)")
+            used = " UNION ".join(f"SELECT text FROM {table}" for table in ("events", "notes", "snapshots"))
+            db.execute(f"DELETE FROM texts WHERE number NOT IN ({used})")
             db.execute("VACUUM")
             db.execute("UPDATE erased SET bytes = 0")
 

@@ -15,6 +15,13 @@ class Migration:
     statements: tuple[str, ...]
 
 
+def _erasing(table: str) -> str:
+    return f"""CREATE TRIGGER erase_{table} AFTER DELETE ON {table} BEGIN
+            UPDATE erased SET bytes = bytes + (SELECT length(body) FROM texts WHERE number = old.text);
+            UPDATE texts SET body = zeroblob(length(body)) WHERE number = old.text;
+        END"""
+
+
 # Ids, users, names and values are BLOBs, since SQLite's TEXT can't hold a lone surrogate.
 #
 # What people said is only ever in `texts`, whose rows are added at the end and erased where they lie. Deleting rows
@@ -41,17 +48,18 @@ _CREATE = (
         user BLOB, key_hash BLOB, conversation BLOB, text INTEGER NOT NULL,
         PRIMARY KEY (user, key_hash)) WITHOUT ROWID""",
     "CREATE TABLE note_versions (user BLOB PRIMARY KEY, version TEXT NOT NULL) WITHOUT ROWID",
-    *(
-        f"""CREATE TRIGGER erase_{table} AFTER DELETE ON {table} BEGIN
-            UPDATE erased SET bytes = bytes + (SELECT length(body) FROM texts WHERE number = old.text);
-            UPDATE texts SET body = zeroblob(length(body)) WHERE number = old.text;
-        END"""
-        for table in ("events", "notes")
-    ),
+    _erasing("events"),
+    _erasing("notes"),
+)
+_SNAPSHOTS = (
+    """CREATE TABLE snapshots (
+        conversation INTEGER REFERENCES conversations ON DELETE CASCADE, kind BLOB, start INTEGER,
+        text INTEGER NOT NULL, PRIMARY KEY (conversation, kind, start)) WITHOUT ROWID""",
+    _erasing("snapshots"),
 )
 
 # A file's format version is the number of these that it has had. Add to the end, and never edit one that is released.
-MIGRATIONS = [Migration("create the tables", _CREATE)]
+MIGRATIONS = [Migration("create the tables", _CREATE), Migration("keep snapshots", _SNAPSHOTS)]
 
 
 def read_version(db: sqlite3.Connection, path: Path) -> int:

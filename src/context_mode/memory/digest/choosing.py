@@ -2,10 +2,12 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from itertools import starmap
 from operator import attrgetter
 
 from context_mode.core.labels import Labels, inert
 from context_mode.core.messages import Entry
+from context_mode.core.snapshot import Snapshot
 from context_mode.memory.digest.judging import Line, doubtful_of, facts_of, prose_of
 from context_mode.memory.longterm import draw
 from context_mode.memory.rules import RuleBook
@@ -39,6 +41,18 @@ class Digest:
             self._read = length
         if self._prose and max(self._prose) >= length:
             self._prose = {index: lines for index, lines in self._prose.items() if index < length}
+
+    def snapshot(self, entries: Sequence[Entry], start: int, end: int) -> Snapshot:
+        self._read_to(entries, end)
+        return {
+            name: [(line.index, line.place, line.text, line.score) for line in lines if start <= line.index < end]
+            for name, lines in (("facts", self._facts), ("doubtful_lines", self._doubtful))
+        }
+
+    def restore(self, snapshot: Snapshot, length: int) -> None:
+        self._facts = sorted(starmap(Line, snapshot["facts"]), key=_score)
+        self._doubtful = list(starmap(Line, snapshot["doubtful_lines"]))
+        self._read = length
 
     def choose(
         self,

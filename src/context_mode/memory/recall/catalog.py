@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from context_mode.core.messages import Entry
+from context_mode.core.snapshot import Snapshot
 from context_mode.memory.recall.passages import Passage, spans
 from context_mode.memory.recall.postings import Numbers, Postings
 from context_mode.memory.terms import CUE, lexicon, terms, terms_and_cues
@@ -36,8 +37,8 @@ class Table:
         self._cells = np.empty((columns, 16), kind)
         self.length = 0
 
-    def extend(self, rows: Sequence[tuple[int, ...]]) -> None:
-        if not rows:
+    def extend(self, rows: Sequence[tuple[int, ...]] | NDArray[np.integer]) -> None:
+        if not len(rows):
             return
         columns, room = self._cells.shape
         end = self.length + len(rows)
@@ -93,6 +94,10 @@ def analyse(text: str) -> tuple[set[str], int]:
     return found, sum(map(cue_bits().__getitem__, cues))
 
 
+def _source(entry: Entry) -> str:
+    return "" if entry.role == "system" else without_our_blocks(entry.text)
+
+
 class Catalog:
     """Nothing in it depends on later messages, so its first rows are the catalog of the log's first messages."""
 
@@ -126,7 +131,7 @@ class Catalog:
         """Appends the rows of a message's passages, and returns its own."""
         index, bits = len(self.said), cue_bits()
         last = self.said[-1] if index else _NOTHING_SAID
-        source = "" if entry.role == "system" else without_our_blocks(entry.text)
+        source = _source(entry)
         user, tool, me, question = entry.role == "user", entry.role == "tool", bits["#me"], bits["#question"]
         number, cues, opening, whole = last.passages_end, last.closing_cues, 0, False
         for start, end, tokens in self._cut(entry, source):
@@ -169,6 +174,24 @@ class Catalog:
         self._speakers = {name: first for name, first in self._speakers.items() if first < length}
         for speakers in self.speakers_by_term.values():
             speakers[:] = [first for first in speakers if first < length]
+
+    def snapshot(self, start: int, end: int) -> Snapshot:
+        """Of these messages."""
+        first, last = self.passages_before(start), self.passages_before(end)
+        return self._postings.snapshot(first, last) | {
+            "said": [said[2:] for said in self.said[start:end]],
+            "messages": self.messages.first(end).T[start:],
+            "passages": self.passages.first(last).T[first:],
+        }
+
+    def restore(self, snapshot: Snapshot, entries: Sequence[Entry]) -> None:
+        """Fill an empty catalog."""
+        self._postings.restore(snapshot)
+        self.messages.extend(snapshot["messages"])
+        self.passages.extend(snapshot["passages"])
+        for entry, fields in zip(entries, snapshot["said"], strict=True):
+            self.said.append(Said(_source(entry), entry.at, *fields))
+            self._speaker(entry, entry.index)
 
     def _cut(self, entry: Entry, source: str) -> Iterator[tuple[int, int, int]]:
         """The start, end and estimated tokens of each passage."""

@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from context_mode.core.messages import Entry
+from context_mode.core.snapshot import Snapshot
 from context_mode.memory.recall import glance
 from context_mode.memory.recall.catalog import Catalog
 from context_mode.memory.recall.dense import Embedder, Vectors
@@ -37,6 +38,13 @@ class Index:
         self._catalog.truncate(length)
         if self._vectors:
             self._vectors.truncate(self._catalog.passages.length)
+
+    def snapshot(self, start: int, end: int) -> Snapshot:
+        """Of these messages, without their embeddings."""
+        return self._catalog.snapshot(start, end)
+
+    def restore(self, snapshot: Snapshot, entries: Sequence[Entry]) -> None:
+        self._catalog.restore(snapshot, entries)
 
     def rank(self, query: str, upto: int, now: float | None = None) -> Found:
         """As if the index held only the first `upto` messages. Take from it before the next `truncate`."""

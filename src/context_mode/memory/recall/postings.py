@@ -2,14 +2,16 @@
 
 from array import array
 from bisect import bisect_left
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
 from functools import partial
-from itertools import repeat
+from itertools import accumulate, filterfalse, pairwise, repeat
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from context_mode.core.snapshot import Snapshot
 
 Numbers: TypeAlias = "array[int]"  # of passages, in order
 Pairs = tuple[NDArray[np.uint64], NDArray[np.uintc]]  # the key of the term, and the passage, of each posting
@@ -35,8 +37,9 @@ class Postings:
         """Note the terms of the next passage, and say how many of them are new."""
         loose, known = self._loose, len(self._loose)
         if self._packed and not "".join(terms).isascii():
-            known += self._packed.holds(_packable([term for term in terms if term not in loose]))
-        deque(map(array.append, [*map(loose.__getitem__, terms)], repeat(number)), 0)  # twice as fast as a loop
+            known += self._packed.holds(_packable(filterfalse(loose.__contains__, terms)))
+        for numbers in [*map(loose.__getitem__, terms)]:  # looked up in one go, so that cache misses overlap
+            numbers.append(number)
         new = len(loose) - known
         if len(loose) > self._pack_at:
             self._pack()
@@ -61,12 +64,39 @@ class Postings:
             keys, older = self._packed.pairs()
             self._set_packed(keys[older < end], older[older < end])
 
+    def snapshot(self, start: int, end: int) -> Snapshot:
+        """Of these passages."""
+        recent = {
+            term: numbers[bisect_left(numbers, start) : bisect_left(numbers, end)]
+            for term, numbers in self._loose.items()
+            if numbers[-1] >= start and numbers[0] < end
+        }
+        keys, older = self._packed_pairs()
+        wanted = (older >= start) & (older < end)
+        keys, older = _joined((keys[wanted], older[wanted]), _taken_from(recent, _packable(recent)))
+        return {
+            "terms": list(recent),
+            "term_counts": list(map(len, recent.values())),
+            "term_passages": np.frombuffer(b"".join(recent.values()), np.uintc),
+            "packed_keys": keys,
+            "packed_passages": older,
+        }
+
+    def restore(self, snapshot: Snapshot) -> None:
+        numbers = array("I", snapshot["term_passages"].tobytes())
+        spans = pairwise(accumulate(snapshot["term_counts"], initial=0))
+        for term, (start, end) in zip(snapshot["terms"], spans, strict=True):
+            self._loose[term] += numbers[start:end]
+        self._set_packed(snapshot["packed_keys"], snapshot["packed_passages"])
+        self._put_off_packing()
+
     def _pack(self) -> None:
         if len(terms := _packable(self._loose)) >= _LEAST_LOOSE // 2:
-            postings = list(map(self._loose.pop, terms))
+            self._set_packed(*_joined(self._packed_pairs(), _taken_from(self._loose, terms)))
             self._loose = self._loose.copy()  # a dict keeps the room of what it has lost
-            pairs = _keys(terms).repeat(list(map(len, postings))), np.frombuffer(b"".join(postings), np.uintc)
-            self._set_packed(*map(np.concatenate, zip(self._packed_pairs(), pairs, strict=True)))
+        self._put_off_packing()
+
+    def _put_off_packing(self) -> None:
         packed = len(self._packed.numbers) if self._packed else 0
         self._pack_at = len(self._loose) * 5 // 4 + max(_LEAST_LOOSE, int(_LOOSE_SHARE * packed))
 
@@ -92,19 +122,25 @@ class _Packed:
 
     def holds(self, terms: list[str]) -> int:
         """How many of them."""
-        return int(np.count_nonzero(self._find(terms)[1])) if terms else 0
+        return int(np.count_nonzero(self._find(np.sort(_keys(terms)))[1]))  # sorted keys are found sooner
 
     def of(self, terms: list[str]) -> dict[str, Numbers]:
-        if not terms:
-            return {}
-        places, held = self._find(terms)
+        places, held = self._find(_keys(terms))
         spans = zip(terms, self._starts[places].tolist(), self._starts.take(places + held).tolist(), strict=True)
         return {term: self.numbers[start:end] for term, start, end in spans}
 
-    def _find(self, terms: list[str]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-        keys = _keys(terms)
+    def _find(self, keys: NDArray[np.uint64]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
         places = self._keys.searchsorted(keys)
         return places, self._keys.take(places, mode="clip") == keys
+
+
+def _taken_from(postings: dict[str, Numbers], terms: list[str]) -> Pairs:
+    taken = list(map(postings.pop, terms))
+    return _keys(terms).repeat(list(map(len, taken))), np.frombuffer(b"".join(taken), np.uintc)
+
+
+def _joined(first: Pairs, second: Pairs) -> Pairs:
+    return np.concatenate([first[0], second[0]]), np.concatenate([first[1], second[1]])
 
 
 def _packable(terms: Iterable[str]) -> list[str]:

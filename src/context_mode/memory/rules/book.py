@@ -1,9 +1,4 @@
-"""The rules of one conversation: found message by message, retired when changed, and undone on demand."""
-
-from bisect import insort
-from collections import defaultdict
-from dataclasses import dataclass, field
-from functools import cached_property
+"""Finds rules message by message, and retires those that a later message changes."""
 
 from context_mode.core.messages import Entry
 from context_mode.memory.rules.changes import PLAIN, RECENT_TURNS, Effect, Link, link, may_change
@@ -11,64 +6,18 @@ from context_mode.memory.rules.classifier import Verdict, classifier
 from context_mode.memory.rules.passages import Part, clauses_left, joined, parts_of
 from context_mode.memory.rules.reading import Sentence, read, readable
 from context_mode.memory.rules.relation import Statement
+from context_mode.memory.rules.shelf import NEWEST, Held, Rule, Shelf
 from context_mode.memory.rules.subject import subject_of
 
 _MOST_DOUBTFUL = 4
 _CERTAIN = 0.93  # the strength that a link needs, when the sentence fits another rule better
-_CANDIDATES_PER_KEY = 16  # only the newest rules with a word are compared, so a message's cost is bounded
-_MOST_CANDIDATES = 5  # and of those, only the ones that share the most
+_MOST_CANDIDATES = 5  # a sentence is compared only with the rules that share the most with it
 _MOST_BESIDE_A_BLANKET = 100  # characters of other text, beside a cancellation that names no rule
 
-
-@dataclass(slots=True, eq=False)
-class Rule:
-    text: str  # a verbatim, contiguous piece of the message
-    index: int  # the message's place in the log
-    confidence: float
-    tokens: int = 0  # as a line of a list; the ledger counts them
-    retired_at: int | None = None  # the message that cancelled, replaced or repeated it
-    repeated_at: int = -1  # the latest message that said it again and left it standing
+_Target = tuple[Held, Part]
 
 
-@dataclass(eq=False)
-class _Held:
-    """A rule, with the sentences that it is made of: each can be changed alone."""
-
-    rule: Rule
-    parts: list[Part]
-    own: str  # the text that the parts' places refer to
-    turn: int
-
-    @cached_property
-    def handles(self) -> set[str]:
-        return {handle for part in self.parts if part.is_rule for handle in (*part.subject.handles, part.wording)}
-
-    def has_words_of(self, statement: Statement) -> bool:
-        new, subjects = statement.subject, (part.subject for part in self.parts if part.is_rule)
-        return any(len(old.nouns & new.nouns) > 1 or old.numbers & new.numbers for old in subjects)
-
-
-@dataclass(slots=True)
-class _Effects:
-    """What one message did, for `truncate` to undo."""
-
-    index: int
-    added: list[_Held] = field(default_factory=list)
-    retired: list[_Held] = field(default_factory=list)
-    repeated: list[tuple[Rule, int]] = field(default_factory=list)  # each with its `repeated_at` before
-
-
-_Target = tuple[_Held, Part]
-
-
-class RuleBook:
-    def __init__(self) -> None:
-        self.rules: list[Rule] = []  # in log order, retired ones too
-        self.doubtful: dict[int, list[str]] = {}  # by message: sentences that are not pinned, for the digest to favour
-        self._held: list[_Held] = []
-        self._by_handle: defaultdict[str, list[_Held]] = defaultdict(list)
-        self._journal: list[_Effects] = []
-
+class RuleBook(Shelf):
     def add(self, entry: Entry) -> None:
         """Takes the next user message."""
         own = readable(entry.text)
@@ -78,10 +27,10 @@ class RuleBook:
         verdicts = classifier().judge(said)
         if not any(verdict.matters for verdict in verdicts):
             return
-        self._journal.append(_Effects(entry.index))
+        self._begin(entry.index)
         if self._held:
             verdicts = self._apply_changes(entry, said, verdicts)
-        parts = [part for part in parts_of(said, verdicts) if not self._is_repeat(part, entry.index)]
+        parts = [part for part in parts_of(said, verdicts) if not self._is_repeat(part)]
         for group in joined(parts, own, entry.text):
             self._hold(group, own, entry.index, entry.turn)
         pinned = {part.start for part in parts}
@@ -93,38 +42,10 @@ class RuleBook:
         if doubtful:
             self.doubtful[entry.index] = doubtful[:_MOST_DOUBTFUL]
 
-    def changed_by(self, index: int) -> tuple[list[Rule], list[Rule]]:
-        """The rules that the latest message added, and those that it retired."""
-        effects = self._journal[-1] if self._journal and self._journal[-1].index == index else _Effects(index)
-        return [held.rule for held in effects.added], [held.rule for held in effects.retired]
-
-    def truncate(self, length: int) -> None:
-        """As if no message from `length` on had been added."""
-        while self._journal and self._journal[-1].index >= length:
-            effects = self._journal.pop()
-            self.doubtful.pop(effects.index, None)
-            for rule, before in reversed(effects.repeated):
-                rule.repeated_at = before
-            for held in effects.retired:
-                held.rule.retired_at = None
-            for held in reversed(effects.added):
-                self._held.pop()
-                del self.rules[next(i for i in reversed(range(len(self.rules))) if self.rules[i] is held.rule)]
-                for handle in held.handles:
-                    self._by_handle[handle].pop()
-
     def _hold(self, parts: list[Part], own: str, index: int, turn: int) -> None:
         rule = Rule(own[parts[0].start : parts[-1].end], index, max(part.confidence for part in parts))
-        held = _Held(rule, parts, own, turn)
-        insort(self.rules, rule, key=lambda rule: rule.index)  # what is left of an older rule keeps its place
-        self._held.append(held)
-        self._journal[-1].added.append(held)
-        for handle in held.handles:
-            self._by_handle[handle].append(held)
-
-    def _in_force(self, handles: list[str]) -> list[_Held]:
-        found = (held for handle in handles for held in self._by_handle.get(handle, [])[-_CANDIDATES_PER_KEY:])
-        return [held for held in dict.fromkeys(found) if held.rule.retired_at is None]
+        handles = {handle for part in parts if part.is_rule for handle in (*part.subject.handles, part.wording)}
+        self._put(rule, parts, own, turn, sorted(handles))
 
     def _apply_changes(self, entry: Entry, said: list[Sentence], verdicts: list[Verdict]) -> list[Verdict]:
         """Retires what the message changes. Its verdicts make a replacement a rule, and a cancellation none."""
@@ -148,17 +69,18 @@ class RuleBook:
                 settled[number] = Verdict(0, 1)
             gone = [target for target, found in links.items() if found.effect is not Effect.AMENDS]
             for held in dict.fromkeys(held for held, _ in gone):
-                self._retire(held, [part for owner, part in gone if owner is held], entry.index, statement)
+                self._retire(held, [part for owner, part in gone if owner is held], statement)
         return settled
 
     def _links(self, statement: Statement, turn: int, repeated: set[str]) -> dict[_Target, Link]:
         """Every rule that the statement plainly changes; else the one that it most likely does; else none."""
         handles = statement.subject.handles
-        closest = sorted(self._in_force(handles), key=lambda held: (len(held.handles.intersection(handles)), held.turn))
+        shared = set(handles).intersection
+        closest = sorted(self._in_force(handles), key=lambda held: (len(shared(held.handles)), held.turn))
         candidates = closest[-_MOST_CANDIDATES:]
         if statement.verdict.is_change:  # it may name a rule by its number, or by an abbreviation of a few characters
-            newest = (held for held in self._held[-_CANDIDATES_PER_KEY:] if held.rule.retired_at is None)
-            candidates += [held for held in newest if held.has_words_of(statement) and held not in candidates]
+            newest = (held for held in self._held[-NEWEST:] if held.rule.retired_at is None)
+            candidates += [held for held in newest if _has_words_of(held, statement) and held not in candidates]
         links = {
             (held, part): found
             for held in candidates
@@ -183,10 +105,9 @@ class RuleBook:
         standing = (held for held in meant if held.rule.retired_at is None)
         return [(held, part) for held in standing for part in held.parts if part.is_rule and not part.is_safety]
 
-    def _retire(self, held: _Held, gone: list[Part], index: int, cause: Statement | None = None) -> None:
+    def _retire(self, held: Held, gone: list[Part], cause: Statement | None = None) -> None:
         """What else the rule said stays, as rules of its own."""
-        held.rule.retired_at = index
-        self._journal[-1].retired.append(held)
+        self._note_retired(held)
         left = []
         for part in held.parts:
             if part in gone:
@@ -196,13 +117,17 @@ class RuleBook:
         for group in joined(left, held.own, held.rule.text):
             self._hold(group, held.own, held.rule.index, held.turn)
 
-    def _is_repeat(self, part: Part, index: int) -> bool:
+    def _is_repeat(self, part: Part) -> bool:
         """The first copy stands, which keeps the prompt's head the same, unless a rival has been set since."""
         for held in self._in_force([part.wording]) if part.is_rule else ():
             rivals = self._in_force([f"{topic}:" for topic in sorted(part.subject.topics)])
             if all(rival.rule.index <= held.rule.index for rival in rivals):
-                self._journal[-1].repeated.append((held.rule, held.rule.repeated_at))
-                held.rule.repeated_at = index
+                self._note_repeated(held)
                 return True
-            self._retire(held, [one for one in held.parts if one.wording == part.wording], index)
+            self._retire(held, [one for one in held.parts if one.wording == part.wording])
         return False
+
+
+def _has_words_of(held: Held, statement: Statement) -> bool:
+    new, subjects = statement.subject, (part.subject for part in held.parts if part.is_rule)
+    return any(len(old.nouns & new.nouns) > 1 or old.numbers & new.numbers for old in subjects)
