@@ -51,9 +51,14 @@ def cold_fit(history: list[Message], more: Iterator[tuple[Message, Message]], pl
 
 
 def first_prompt(history: list[Message], more: Iterator[tuple[Message, Message]], places: Places) -> float:
-    id = stored(history, places.sqlite).id
+    """Two messages short of a snapshot's block, so that the most is left to derive."""
+    id = stored(history[:-2], places.sqlite).id
     cache.clear()
     return timed(lambda: cm.Conversation(id, store=places.sqlite).build_prompt(next(more)[0]))
+
+
+def storing(history: list[Message], more: Iterator[tuple[Message, Message]], places: Places) -> float:
+    return timed(stored, history, places.sqlite)
 
 
 def memory(history: list[Message], more: Iterator[tuple[Message, Message]], places: Places) -> float:
@@ -86,6 +91,7 @@ def command(*words: str) -> Row:
 
 ROWS: dict[str, Row] = {name: turn_of(name) for name in TURNS} | {
     "fit, cold": cold_fit,
+    "adding them all to SQLite": storing,
     "first prompt from SQLite": first_prompt,
     "memory, times the text": memory,
     "command: fit": command("fit", "FILE", "--ask", "What did we say about classes?"),

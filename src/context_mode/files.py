@@ -65,6 +65,11 @@ def to_json(value: object) -> bytes:
     return (json.dumps(value, ensure_ascii=False, indent=2) + "\n").encode(errors="backslashreplace")
 
 
+def decoded(data: bytes, errors: str = "strict") -> str:
+    """UTF-8, or the UTF-16 that Windows programs write, without a byte order mark."""
+    return data.decode(json.detect_encoding(data), errors)
+
+
 def _text(source: str | os.PathLike[str] | BinaryIO) -> str:
     try:
         if isinstance(source, str | os.PathLike):
@@ -75,7 +80,7 @@ def _text(source: str | os.PathLike[str] | BinaryIO) -> str:
             size, data = 0, source.read(MAX_FILE_BYTES + 1)
         if max(size, len(data)) > MAX_FILE_BYTES:
             raise InputError(f"it is over the limit of {MAX_FILE_BYTES:,} bytes; split it")
-        return data.decode(json.detect_encoding(data))
+        return decoded(data)
     except OSError as error:
         raise InputError(f"it can't be read: {error.strerror}") from error
     except UnicodeDecodeError as error:

@@ -32,13 +32,15 @@ def plan(
     times: Sequence[Time | None] | None = None,
     now: Time | None = None,
     scope: Hashable = None,
+    mend: bool = True,
     settings: Settings | None = None,
     **chosen: Any,
 ) -> Prompt:
     """The prompt for a history of OpenAI-format dicts or SDK objects, which is left as it is.
 
     `times` has one time for each message. Work is reused only between calls with the same `scope`, such as a
-    caller's id. Any field of `Settings` may be passed by name.
+    caller's id. Without `mend`, a history that fits is unchanged even if a call is parted from its result. Any field of
+    `Settings` may be passed by name.
     """
     settings = _settings(settings, chosen | {"budget": budget})
     request = Request(
@@ -47,6 +49,7 @@ def plan(
         max_tokens=max_tokens,
         now=None if now is None else seconds(now, "now"),
         as_given=True,
+        mend=mend,
     )
     with _ledger_of(history, times, scope, settings) as ledger:
         return Planner(ledger, settings, request).prompt()
@@ -72,6 +75,10 @@ def _settings(settings: Settings | None, chosen: dict[str, Any]) -> Settings:
     return Settings.of(passed(settings, chosen))
 
 
+class Accepted(list[Message]):
+    """A history of checked copies that nobody changes. They are kept as they are, and then compare by identity."""
+
+
 class _Seen:
     """A history that was planned before. Comparing it with a new one is far cheaper than hashing either."""
 
@@ -88,7 +95,9 @@ class _Seen:
 
     def catch_up(self, history: list[Any], times: list[float | None] | None) -> None:
         shared = self._shared(history, times)
-        new = [accept(given, number) for number, given in enumerate(history[shared:], shared + 1)]
+        new = history[shared:]
+        if not isinstance(history, Accepted):
+            new = [accept(given, number) for number, given in enumerate(new, shared + 1)]
         self.ledger.truncate(shared)
         self.characters += sum(map(size_of, new)) - sum(map(size_of, self.messages[shared:]))
         self.messages[shared:], self.times[shared:] = new, times[shared:] if times else [None] * len(new)
@@ -120,7 +129,7 @@ class _Seen:
 def _ledger_of(
     given: Iterable[Any], times: Sequence[Time | None] | None, scope: Hashable, settings: Settings
 ) -> Iterator[Ledger]:
-    history = listed(given, "the history")
+    history = given if isinstance(given, Accepted) else listed(given, "the history")
     if not isinstance(scope, Hashable):
         raise SettingsError(f"scope must be hashable, such as a caller's id, not {type(scope).__name__}")
     if times is not None and len(times) != len(history):

@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from context_mode.core.messages import plain
 from context_mode.engine.prompt import Prompt
 from context_mode.errors import InputError
 
+logger = logging.getLogger("context_mode")
 turn_logger = logging.getLogger("context_mode.turns")
 
 _TEMPLATE_TOKENS = 64  # what a chat template may add to any prompt, however short
@@ -44,6 +46,12 @@ class Usage:
         ratio = max((read - _TEMPLATE_TOKENS) / sent, 1 + (read - sent) / max(sent, prompt.budget / 4), 1)
         margin = min(_MOST_MARGIN, math.ceil(round(ratio * 20, 6)) / 20)
         return cls(read, cached, reply, truncated=read < 0.6 * sent - _TEMPLATE_TOKENS, margin=margin)
+
+    def warn_if_truncated(self, prompt: Prompt, option: str) -> None:
+        """`option` is how the window is given where the warning is read."""
+        if self.truncated:
+            message = "the server read %s of about %s tokens, so it probably truncated the prompt; pass its real %s"
+            logger.warning(message, self.prompt_tokens, prompt.counted, option)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +97,13 @@ class TurnRecord:
 
     def log(self) -> None:
         turn_logger.info("%s", json.dumps({"event": "turn", **self.to_dict()}))
+
+    def hand_to(self, hook: "Callable[[TurnRecord], object] | None") -> None:
+        try:
+            if hook:
+                hook(self)
+        except Exception:  # the turn is over, so the caller must not see a failure and take it again
+            logger.exception("the on_turn hook failed")
 
 
 def _count(fields: object, *names: str) -> int | None:

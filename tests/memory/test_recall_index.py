@@ -9,8 +9,8 @@ from support.recalling import Log, assistant, count, filler, user
 
 from context_mode.memory.recall import Index
 from context_mode.memory.recall.model import TRAITS
+from context_mode.memory.recall.related import DATA
 from context_mode.memory.recall.signals import signal_names
-from context_mode.memory.terms import DATA
 
 WORDS = [
     "hi",

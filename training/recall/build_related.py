@@ -16,8 +16,9 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from context_mode.embedding import load_embedder
+from context_mode.memory.recall.related import DATA
 from context_mode.memory.recall.signals import Floats
-from context_mode.memory.terms import DATA, terms
+from context_mode.memory.terms import terms
 
 CREDIT = (
     "# Stems with their closest stems and the closeness in percent. Derived by build_related.py from "

@@ -76,8 +76,7 @@ class Adapter:
             if reading.messages and reading.messages[0]["role"] == "system":
                 reading.messages[0] = joined([apart, reading.messages[0]])
             else:
-                reading.messages.insert(0, apart)
-                reading.units.insert(0, ())
+                reading.put_first(apart, ())
         return reading
 
 

@@ -17,6 +17,8 @@ Content = str | list[Any]
 # A standing piece is always sent. A rider has no turn of its own: it is kept or cut with the unit before it.
 Role = Literal["system", "user", "assistant", "tool", "standing", "rider"]
 
+SPEAKERS: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
+
 _OWN = "own"  # marks a part that stands for one of the framework's
 _CHARACTERS_PER_SEALED_TOKEN = 5  # about four characters of text, in base64
 

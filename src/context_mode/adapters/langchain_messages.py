@@ -6,6 +6,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
 from context_mode.adapters.dialect import (
+    SPEAKERS,
     Content,
     ForeignDialect,
     Role,
@@ -21,7 +22,6 @@ from context_mode.core.media import MEDIA
 from context_mode.core.messages import Message
 from context_mode.engine.splicing import unsigned
 
-_SPEAKERS: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 # Blocks that repeat one of `tool_calls`, and the field with its arguments.
 _CALL_BLOCKS = {"tool_use": "input", "tool_call": "args", "function_call": "arguments", "invalid_tool_call": "args"}
 _THINKING_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
@@ -41,7 +41,7 @@ class LangChain(ForeignDialect[Any]):
             return "user"
         if isinstance(piece, ToolMessage):
             return "tool"
-        return "system" if isinstance(piece, SystemMessage) else _SPEAKERS.get(getattr(piece, "role", ""), "rider")
+        return "system" if isinstance(piece, SystemMessage) else SPEAKERS.get(getattr(piece, "role", ""), "rider")
 
     def message(self, unit: list[Any]) -> Message:
         piece, role = unit[0], self.role(unit[0])

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from context_mode.adapters.dialect import Dialect
 from context_mode.cache import Cache
 from context_mode.core.messages import Message, accept, size_of
+from context_mode.stateless import Accepted
 
 # Not the engine's cache: a history would be charged to it twice, and a large one would push out its own ledger.
 _cache = Cache()
@@ -19,9 +20,13 @@ _STRIDE = 64  # views compared at once, when looking for the first that differs
 
 
 class Reading(NamedTuple):
-    messages: list[Message]
+    messages: Accepted
     units: list[tuple[int, ...]]  # for each message, the places of its pieces
     standing: list[int]  # the places of the pieces that are always sent
+
+    def put_first(self, message: Message, unit: tuple[int, ...]) -> None:
+        self.messages.insert(0, accept(message, 1))
+        self.units.insert(0, unit)
 
 
 def read(dialect: Dialect[Any], pieces: Sequence[Any], scope: Hashable) -> Reading:
@@ -32,8 +37,9 @@ def read(dialect: Dialect[Any], pieces: Sequence[Any], scope: Hashable) -> Readi
     key = type(dialect), scope
     seen: _Seen = _cache.borrow(key, lambda seen: seen.leads_to(views)) or _Seen()
     seen.catch_up(dialect, pieces, views, start)
-    messages, units = ([dialect.message([pieces[0]])], [(0,)]) if start else ([], [])
-    reading = Reading(messages + seen.messages, [*units, *seen.units], seen.standing[:])
+    reading = Reading(Accepted(seen.messages), seen.units.copy(), seen.standing.copy())
+    if start:
+        reading.put_first(dialect.message([pieces[0]]), (0,))
     _cache.put(key, seen, seen.characters)
     return reading
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from context_mode.adapters.dialect import (
+    SPEAKERS,
     Content,
     ForeignDialect,
     Role,
@@ -24,7 +25,6 @@ _ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}  # the 
 _CALLS = {*_ARGUMENTS, "shell_call", "local_shell_call", "apply_patch_call", "computer_call"}
 _RESULTS = {f"{call}_output" for call in _CALLS}
 _STANDING = {"compaction", "additional_tools", "mcp_list_tools"}
-_SPEAKERS: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _ACTION_CHARACTERS = 200  # of a built-in tool's action, for the list of finished steps
 
 
@@ -37,7 +37,7 @@ class Responses(ForeignDialect[Any]):
         item = _item(piece)
         kind = _kind(item)
         if kind == "message":
-            return _SPEAKERS.get(item["role"], "rider")
+            return SPEAKERS.get(item["role"], "rider")
         if kind in _RESULTS:
             return "tool"
         if kind in _STANDING:

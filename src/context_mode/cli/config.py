@@ -9,6 +9,7 @@ from typing import Any
 import platformdirs
 
 from context_mode import Settings, SettingsError
+from context_mode.files import decoded
 
 _TEXTS = ("base_url", "api_key_env", "model", "store", "summarizer", "user")
 
@@ -31,7 +32,7 @@ def config_path() -> Path:
 def read_config() -> Config:
     path = config_path()
     try:
-        return _checked(tomllib.loads(path.read_text("utf-8-sig")), path.parent)
+        return _checked(tomllib.loads(decoded(path.read_bytes())), path.parent)
     except FileNotFoundError:
         return Config()
     except OSError as error:

@@ -17,7 +17,6 @@ from context_mode.evaluation.material import LANGUAGES
 from context_mode.evaluation.recording import Recording
 from context_mode.evaluation.script import Script, write_script
 from context_mode.evaluation.trials import Outcome, Score, Setup, Trial, run_trials
-from context_mode.files import read_transcript
 
 _BUDGETS = (1000, 2000, 4000)
 _MODES = (Mode.AUTO, Mode.HYBRID, Mode.SUMMARY, Mode.FULL)
@@ -50,7 +49,7 @@ def _percent(text: str) -> float:
 @click.option(
     "--mode",
     "modes",
-    type=click.Choice([*map(str, Mode), "long", "short"], case_sensitive=False),
+    type=options.MODE,
     multiple=True,
     metavar="MODE",
     help="A mode to try; repeat it for more. By default auto, hybrid, summary and full.",
@@ -95,7 +94,7 @@ def command(
     chosen = [*map(Mode, modes)] or (_MODES[:1] if base_url else _MODES)
     if least is not None and set(chosen) == {Mode.FULL}:
         raise click.UsageError("--min does not apply to full mode, which forgets by design; add another --mode")
-    recording = None if file is None else Recording.of(read_transcript(sys.stdin.buffer if file == "-" else file))
+    recording = None if file is None else Recording.of(options.transcript(file))
     script = write_script(recording, language=lang, seed=seed, facts=facts, rules=rules)
     key = os.environ.get("OPENAI_API_KEY")
     budgets = budgets or ((_budget_of(base_url, model, key),) if base_url else _BUDGETS)

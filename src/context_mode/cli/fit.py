@@ -1,13 +1,12 @@
 """`context-mode fit`: a conversation file in, a prompt out."""
 
-import sys
 from typing import Any
 
 import click
 
 from context_mode import Conversation, InputError, Prompt, plan
 from context_mode.cli import options
-from context_mode.files import Transcript, read_transcript
+from context_mode.files import Transcript
 
 
 @click.command("fit")
@@ -28,7 +27,7 @@ def command(file: str, ask: str | None, explain: bool, **flags: Any) -> None:
     """
     if ask is not None and not ask.strip():
         raise click.UsageError("--ask needs some text.")
-    transcript = read_transcript(sys.stdin.buffer if file == "-" else file)
+    transcript = options.transcript(file)
     prompt = (_of_saved if transcript.saved else _of_list)(transcript, ask, flags)
     options.print_json(prompt.messages)
     if explain:
@@ -39,7 +38,7 @@ def _of_list(transcript: Transcript, ask: str | None, flags: dict[str, Any]) -> 
     messages, times, end = transcript.messages, transcript.times, _end(transcript)
     if ask:
         messages, times = [*messages, {"role": "user", "content": ask}], [*times, end]
-    settings = {"system": transcript.header.get("system")} | options.overrides(flags, None)
+    settings: dict[str, Any] = {"system": transcript.header.get("system")} | options.overrides(flags, None)
     try:
         return plan(messages, tools=transcript.header.get("tools"), times=None if end is None else times, **settings)
     except InputError as error:

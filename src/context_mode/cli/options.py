@@ -1,6 +1,7 @@
 """What the subcommands share: options, each a decorator, and making untrusted text safe to print."""
 
 import re
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,7 +9,9 @@ import click
 
 from context_mode.core.messages import well_formed
 from context_mode.core.states import Mode
-from context_mode.files import to_json
+from context_mode.files import Transcript, read_transcript, to_json
+
+MODE = click.Choice([*map(str, Mode), "long", "short"], case_sensitive=False)
 
 _TOKENS = click.IntRange(min=1)
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # and overrides of direction
@@ -19,7 +22,7 @@ budget = click.option("--budget", type=_TOKENS, metavar="N", help="The most toke
 window = click.option("--window", type=_TOKENS, metavar="N", help="The model's window; the budget is 70% of it.")
 mode = click.option(
     "--mode",
-    type=click.Choice([*map(str, Mode), "long", "short"], case_sensitive=False),
+    type=MODE,
     metavar="MODE",
     help="What a prompt holds: auto (the default), full, summary or hybrid.",
 )
@@ -43,6 +46,11 @@ base_url = click.option(
 )
 summarizer = click.option("--summarizer", metavar="MODEL", help="A model that writes the digest in the background.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def transcript(file: str) -> Transcript:
+    """Of a FILE argument, where - is standard input."""
+    return read_transcript(sys.stdin.buffer if file == "-" else file)
 
 
 def overrides(flags: Mapping[str, Any], model: str | None) -> dict[str, Any]:

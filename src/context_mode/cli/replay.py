@@ -1,6 +1,5 @@
 """`context-mode replay`: run recorded conversations turn by turn, and report what their prompts would cost."""
 
-import sys
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,6 @@ from context_mode.cli.reporting import Progress, table
 from context_mode.evaluation.page import page_of
 from context_mode.evaluation.recording import PACE, Recording
 from context_mode.evaluation.replay import Call, Event, Replay, replay, totals_of
-from context_mode.files import read_transcript
 
 _WAYS = {"sent": "context-mode", "window": "sliding window", "raw": "everything"}
 _VERBS = {"state": "", "rule": "rule found: ", "retired": "rule retired: ", "error": "does not fit: "}
@@ -39,7 +37,7 @@ def command(files: tuple[str, ...], as_json: bool, html: Path | None, **flags: A
     A prompt is built wherever the recording has a model call, in tool loops too. No model is called, FILE is only
     read (- is standard input), and nothing is stored.
     """
-    recordings = [Recording.of(read_transcript(sys.stdin.buffer if file == "-" else file)) for file in files]
+    recordings = [Recording.of(options.transcript(file)) for file in files]
     if html and html.exists() and any(file != "-" and html.samefile(Path(file).expanduser()) for file in files):
         raise click.UsageError("--html names a file that is being replayed; choose another name for the page")
     replays = []

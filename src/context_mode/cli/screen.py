@@ -26,7 +26,10 @@ class Screen:
         self.styled = sys.stdout.isatty() and not (self._out.is_dumb_terminal or self._out.legacy_windows)
 
     def say(self, text: str = "", style: str = "") -> None:
-        self._out.print(Text(printable(text), style), soft_wrap=not self.styled)
+        if self.styled:
+            self._out.print(Text(printable(text), style))
+        else:
+            click.echo(printable(text))  # far quicker than rich, which tells in a long conversation
 
     def note(self, text: str, style: str = "dim") -> None:
         self._err.print(Text(printable(text), style), soft_wrap=not self._err.is_terminal)
@@ -49,15 +52,16 @@ class Screen:
     def message(self, message: Message, at: datetime | None = None, raw: bool = False) -> None:
         """One message under its speaker. With `raw`, a reply is not read as Markdown."""
         role, text = message["role"], text_of(message)
-        head = Text(one_line(f"{role} ({message['name']})" if message.get("name") else role))
-        head.stylize(_ROLE_STYLES.get(role, "bold"))
-        self._out.print(head.append(f"  {at:%Y-%m-%d %H:%M}" if at else "", "dim"))
+        speaker = one_line(f"{role} ({message['name']})" if message.get("name") else role)
+        when = f"  {at:%Y-%m-%d %H:%M}" if at else ""
+        if self.styled:
+            self._out.print(Text.assemble((speaker, _ROLE_STYLES.get(role, "bold")), (when, "dim")))
+        else:
+            self.say(speaker + when)
         if role == "assistant" and self.styled and not raw:
             self._out.file.writelines(f"{line}\n" for line in lines_of(self._out, text))
-        elif text and self.styled:
-            self.say(text)
         elif text:
-            click.echo(printable(text))
+            self.say(text)
         for part in message["content"] if isinstance(message.get("content"), list) else ():
             if not isinstance(part.get("text"), str):
                 self.say(f"[{part.get('type', 'attachment')}]", "dim")

@@ -16,7 +16,6 @@ from context_mode.cli.config import read_config
 from context_mode.cli.options import one_line
 from context_mode.cli.screen import Screen
 from context_mode.core.messages import text_of
-from context_mode.files import read_transcript
 from context_mode.memory.text import own_words
 from context_mode.stores import Store
 
@@ -125,7 +124,7 @@ def export_command(id: str, output: str, store: str | None) -> None:
 @options.store
 def import_command(file: str, id: str | None, user: str | None, store: str | None) -> None:
     """Store the conversation in FILE, and print its id. It reads the same files as fit; - is standard input."""
-    transcript = read_transcript(sys.stdin.buffer if file == "-" else file)
+    transcript = options.transcript(file)
     if not transcript.messages:
         raise InputError(f"{transcript.name}: it holds no messages, so there is nothing to import")
     system = None if transcript.saved else transcript.header.get("system")

@@ -5,15 +5,15 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from context_mode.conversation.decisions import FIELDS, Decisions
-from context_mode.conversation.notebook import memory_of
-from context_mode.conversation.replica import Replica
+from context_mode.conversation.notebook import Notebook
+from context_mode.conversation.replica import Change, Replica
 from context_mode.core.messages import clone, plain
 from context_mode.core.settings import Settings
 from context_mode.core.times import seconds
 from context_mode.errors import InputError, SettingsError
 from context_mode.files import Transcript
 from context_mode.memory.longterm import Memory
-from context_mode.stores.base import Event
+from context_mode.stores.base import Event, Handle
 
 VERSION = 1
 
@@ -49,6 +49,14 @@ class Archive(NamedTuple):
     id: str | None = None
     user: str | None = None
     memories: list[Memory] | None = None  # None for a plain list, from which they are still to be drawn
+
+    def change(self, handle: Handle, notebook: Notebook | None) -> Change:
+        """What is written to put it into an empty conversation."""
+        if notebook is None:
+            return Change(self.events)
+        if self.memories is None:
+            return Change(self.events, notebook.drawn(handle, 0, self.events))
+        return Change(self.events, notebook.notes(handle, self.memories))
 
 
 def opened(transcript: Transcript) -> Archive:
@@ -100,7 +108,8 @@ def _memories(transcript: Transcript) -> list[Memory]:
     for number, value in enumerate(transcript.header["memories"], 1):
         _check(value, _MEMORY_FIELDS, f"memory {number}")
         at, keywords = seconds(value["at"], f"the time of memory {number}"), list(map(str, value["keywords"]))
-        memories.append(memory_of({name: value[name] for name in _MEMORY_FIELDS} | {"at": at, "keywords": keywords}))
+        fields: dict[str, Any] = {name: value[name] for name in _MEMORY_FIELDS} | {"at": at, "keywords": keywords}
+        memories.append(Memory(**fields))
     return memories
 
 

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Any, Self
 
 from context_mode.conversation import archive
-from context_mode.conversation.decisions import storable
+from context_mode.conversation.choices import Choices
 from context_mode.conversation.metering import Meter
 from context_mode.conversation.notebook import Notebook
 from context_mode.conversation.replica import Change, Replica
@@ -37,7 +37,6 @@ StoreLike = str | os.PathLike[str] | Store
 
 MAX_ID_CHARACTERS = 512
 _MEMORY_LABEL_TOKENS = 20
-_FOLLOW_THE_LOG = ("mode", "profile")  # a switch by anyone holds for everyone who has the conversation open
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,8 +83,7 @@ class Conversation:
         self.store: Store = MemoryStore() if private else open_store(store)
         self._summarizer = _summarizer(summarizer)
         self._on_turn = on_turn
-        self._own: dict[str, Any] = {}
-        self._settings: tuple[object, Settings] | None = None
+        self._choices = Choices()
         self._meter: Meter | None = None  # of the latest prompt
 
         handle = self.store.find(self.id)
@@ -239,22 +237,12 @@ class Conversation:
         replica = self._replica
 
         def decide() -> Change:
-            stored = replica.decisions.settings
-            if changes.get("model", stored.get("model")) != stored.get("model"):
-                changes.setdefault("margin", None)  # it was learnt from the other model
-            merged = Settings.of({k: v for k, v in (stored | self._own | changes).items() if v is not None})
-            if "tokenizer" in changes:
-                counter_for(merged)  # refuse one that can't be loaded before it is stored
-            wanted = storable(
-                {name: None if value is None else getattr(merged, name) for name, value in changes.items()}
-            )
-            values = {name: value for name, value in wanted.items() if stored.get(name) != value}
+            values = self._choices.to_store(replica.decisions.settings, changes)
             return Change([replica.decision("settings", values=values, turn=len(replica.users))] if values else [])
 
         if changes:
             replica.write(decide)
-            self._own = {k: v for k, v in (self._own | changes).items() if v is not None and k not in _FOLLOW_THE_LOG}
-            self._settings = None
+            self._choices.adopt(changes)
 
     @property
     def mode(self) -> Mode:
@@ -372,26 +360,20 @@ class Conversation:
     ) -> Self:
         """From a saved file or a plain list of messages. It lives in memory, unless `id` or `store` is given."""
         saved = archive.opened(path if isinstance(path, Transcript) else read_transcript(path))
-        events, memories = saved.events, saved.memories
         place = MemoryStore() if id is None and store is None else open_store(store)
         id, user = id or saved.id, user or saved.user
         taken = InputError(f"the conversation {id!r} exists already; delete it, or load the file under another id")
         if id is not None and place.find(id):
             raise taken
         chat = cls(id, store=place, user=user)
-        replica, notebook = chat._replica, chat._notebook
 
         def decide() -> Change:
-            if replica.messages:
+            if chat._replica.messages:
                 raise taken
-            if notebook is None:
-                return Change(events)
-            if memories is not None:
-                return Change(events, notebook.notes(replica.handle, memories))
-            return Change(events, notebook.drawn(replica.handle, 0, events))
+            return saved.change(chat.handle, chat._notebook)
 
         try:
-            replica.write(decide)
+            chat._replica.write(decide)
             loaded = cls(chat.id, store=place, **options)
             loaded._keep_snapshots(0)
             return loaded
@@ -453,10 +435,7 @@ class Conversation:
 
     def _current(self) -> Settings:
         """This and the two below need the replica to be held."""
-        stored = self._replica.decisions.settings
-        if self._settings is None or self._settings[0] is not stored:
-            self._settings = stored, Settings.of(stored | self._own)
-        return self._settings[1]
+        return self._choices.settings(self._replica.decisions.settings)
 
     def _request(self, now: float | None) -> Request:
         decisions = self._replica.decisions

@@ -1,7 +1,6 @@
 """What was decided about a conversation, as events of its log, and what they add up to."""
 
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
 from typing import Any
 
 from context_mode.engine.request import Summary
@@ -72,10 +71,3 @@ def _reach(event: Event) -> int:
         case "thaw" | "sweep":
             return int(event["length"])
     return 0
-
-
-def storable(values: dict[str, Any]) -> dict[str, Any]:
-    """Settings as JSON. Callables can't be stored, so they hold only for the object that was given them."""
-    if isinstance(zone := values.get("tz"), tzinfo):
-        values = values | {"tz": getattr(zone, "key", None) or datetime.now(zone).strftime("%z")}
-    return {name: value for name, value in values.items() if isinstance(value, str | int | float | None)}

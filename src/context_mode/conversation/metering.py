@@ -8,8 +8,6 @@ from context_mode.core.messages import Message, text_of
 from context_mode.engine.prompt import Prompt
 from context_mode.usage import TurnRecord, Usage, turn_logger
 
-logger = logging.getLogger("context_mode")
-
 
 class Meter:
     def __init__(self, prompt: Prompt, begun: float) -> None:
@@ -19,12 +17,7 @@ class Meter:
 
     def read(self, usage: object) -> Usage:
         self._usage = report = Usage.of(usage, self._prompt)
-        if report.truncated:
-            logger.warning(
-                "the server read %s of about %s tokens, so it probably truncated the prompt; pass its real window=",
-                report.prompt_tokens,
-                self._prompt.counted,
-            )
+        report.warn_if_truncated(self._prompt, "window=")
         return report
 
     def report(self, id: str, added: list[Message], at: float, hook: Callable[[TurnRecord], object] | None) -> None:
@@ -37,8 +30,4 @@ class Meter:
         self._reported, build, latency = True, self._built - self._begun, time.perf_counter() - self._built
         record = TurnRecord.of(id, self._prompt, text_of(reply), self._usage, at=at, build=build, latency=latency)
         record.log()
-        try:
-            if hook:
-                hook(record)
-        except Exception:  # the reply is stored, so the caller must not see a failure and add it again
-            logger.exception("the on_turn hook failed")
+        record.hand_to(hook)

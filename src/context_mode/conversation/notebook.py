@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import asdict, replace
-from typing import Any
+from typing import NamedTuple
 
 from context_mode.cache import cache
 from context_mode.core.messages import text_of
@@ -12,10 +12,17 @@ from context_mode.stores.base import Event, Handle, Note, Store
 _FORGOTTEN = "forgotten:"
 
 
+class _Notes(NamedTuple):
+    version: str
+    entries: dict[str, Memory]  # by key
+    forgotten: dict[str, float]  # when, by fingerprint
+    memories: Memories
+
+
 class Notebook:
     def __init__(self, store: Store, user: str) -> None:
         self._store, self._user = store, user
-        self._state: tuple[str, dict[str, Memory], dict[str, float], Memories] = "", {}, {}, Memories([])
+        self._state = _Notes("", {}, {}, Memories([]))
 
     @classmethod
     def shared(cls, store: Store, user: str) -> "Notebook":
@@ -23,11 +30,11 @@ class Notebook:
         return notebook
 
     def memories(self) -> Memories:
-        return self._fresh()[3]
+        return self._fresh().memories
 
     def entries(self) -> list[Memory]:
         """Expired and outranked ones too."""
-        return list(self._fresh()[1].values())
+        return list(self._fresh().entries.values())
 
     def drawn(self, handle: Handle, start: int, events: list[Event]) -> list[Note]:
         """Notes for what the user says in these messages, which will have the indices from `start` on."""
@@ -41,13 +48,13 @@ class Notebook:
 
     def notes(self, handle: Handle, memories: list[Memory]) -> list[Note]:
         """What was forgotten stays so, unless it is said again afterwards."""
-        forgotten = self._fresh()[2] if memories else {}
+        forgotten = self._fresh().forgotten if memories else {}
         return [_note(handle, memory) for memory in memories if memory.at > forgotten.get(_print(memory.text), -1)]
 
     def add(self, handle: Handle, memory: Memory) -> Memory:
         note = _note(handle, memory)
         self._store.put_notes(self._user, [note])
-        return memory_of(note.value)
+        return Memory(**note.value)
 
     def forget(self, text: str, now: float) -> bool:
         """Every copy goes, and so do the older wordings and values that it hid, which would otherwise come back."""
@@ -63,19 +70,15 @@ class Notebook:
             self._store.put_notes(self._user, notes, drop=[memory.key for memory in gone])
         return bool(gone)
 
-    def _fresh(self) -> tuple[str, dict[str, Memory], dict[str, float], Memories]:
+    def _fresh(self) -> _Notes:
         state = self._state
-        version, notes = self._store.notes(self._user, state[0])
+        version, notes = self._store.notes(self._user, state.version)
         if notes is not None:
             forgotten = {n.key.removeprefix(_FORGOTTEN): n.value["at"] for n in notes if n.key.startswith(_FORGOTTEN)}
-            entries = {n.key: memory_of(n.value) for n in notes if not n.key.startswith(_FORGOTTEN)}
-            self._state = state = version, entries, forgotten, Memories(entries.values())
+            entries = {n.key: Memory(**n.value) for n in notes if not n.key.startswith(_FORGOTTEN)}
+            self._state = state = _Notes(version, entries, forgotten, Memories(entries.values()))
             cache.touch(self, sum(len(memory.text) + 200 for memory in entries.values()))
         return state
-
-
-def memory_of(value: dict[str, Any]) -> Memory:
-    return replace(Memory(**value), keywords=tuple(value["keywords"]))
 
 
 def _note(handle: Handle, memory: Memory) -> Note:

@@ -6,6 +6,8 @@ from context_mode.errors import InputError
 
 Time = datetime | float | str
 
+DAY = 86_400
+
 _LAST = 32_503_680_000  # the year 3000
 
 

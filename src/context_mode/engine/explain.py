@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from context_mode.core.messages import Entry, calls_of
+from context_mode.core.messages import Entry, Message, calls_of, text_of
 from context_mode.core.states import Mode, Profile, State, Trigger
 from context_mode.engine.position import Position
 from context_mode.engine.render import Draft, Origin, Rendering
@@ -118,7 +118,7 @@ def parts_of(
 def fates_of(entries: list[Entry], runs: list[Run]) -> list[Fate]:
     each = (run for run in runs for _ in range(run.length))
     return [
-        Fate(entry.index, entry.role, entry.tokens, run.fate, run.reason, _preview(entry))
+        Fate(entry.index, entry.role, entry.tokens, run.fate, run.reason, preview_of(entry.message))
         for entry, run in zip(entries, each, strict=True)
     ]
 
@@ -179,6 +179,6 @@ def _why_cut(mode: Mode, position: Position) -> str:
     return _WHY_CUT[position.trigger or Trigger.PRESSURE]
 
 
-def _preview(entry: Entry) -> str:
-    text = entry.text or ", ".join(f"{call.name}({call.arguments[:_PREVIEW]})" for call in calls_of(entry.message))
+def preview_of(message: Message) -> str:
+    text = text_of(message) or ", ".join(f"{call.name}({call.arguments[:_PREVIEW]})" for call in calls_of(message))
     return _UNPRINTABLE.sub(" ", text[:_PREVIEW]).strip() + "…" * (len(text) > _PREVIEW)

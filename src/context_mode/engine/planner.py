@@ -15,6 +15,7 @@ from context_mode.engine.request import Request
 from context_mode.engine.sections import Sections
 from context_mode.engine.shrinking import limits_for
 from context_mode.errors import BudgetError
+from context_mode.memory.shrink.fitting import fits
 
 _ATTEMPTS = 6
 _SPARE = 0.1  # of the budget: documents up to this size fit above the threshold, and need no reserve
@@ -36,10 +37,7 @@ class Planner:
         # Rounded up, so that a system prompt with today's date in it doesn't move the cuts.
         grain = max(1, self.limit // 200)
         overhead = math.ceil((self.fixed - self.ledger.later_system_tokens(self.end)) / grain) * grain
-        documents = sum(
-            self.ledger.counter.text(document.text[: 10 * self.limit]) for document in self.request.documents[:50]
-        )
-        reserve = max(0, int((self.settings.documents_share - _SPARE) * self.limit)) * (documents > _SPARE * self.limit)
+        reserve = max(0, int((self.settings.documents_share - _SPARE) * self.limit)) * self._has_long_documents()
         return Frame(self.settings, self.limit, overhead, reserve, self.request.switched, self.request.thaws)
 
     def position(self) -> Position:
@@ -64,6 +62,11 @@ class Planner:
                 return self._prompt(position, draft, rendering)
             allowance -= excess * attempt
         raise self._too_large(rendering)
+
+    def _has_long_documents(self) -> bool:
+        """Only enough of them is counted to tell."""
+        text = "\n".join(document.text[: 10 * self.limit] for document in self.request.documents[:50])
+        return bool(text) and not fits(text, int(_SPARE * self.limit), self.ledger.counter.text)
 
     def _prompt(self, position: Position, draft: Draft, rendering: Rendering) -> Prompt:
         raw = self.fixed + self.ledger.said(0, self.end)

@@ -68,14 +68,16 @@ class Renderer:
         self._can_recall = any(map(is_recall_tool, request.tools))
 
     def as_given(self, tokens: int) -> Rendering | None:
-        """The history unchanged, if it takes at most `tokens` and every call is followed by its result."""
+        """The history unchanged, if it takes at most `tokens` and needs no mending."""
         ledger, entries, end = self.ledger, self.ledger.entries, len(self.ledger)
-        if self.settings.system or ledger.faults or ledger.waiting or ledger.said(0, end) > tokens:
+        if self.settings.system or (self.request.mend and (ledger.faults or ledger.waiting)):
             return None
-        rendering = Rendering(
-            [clone(e.message) for e in entries], list(map(_untouched, range(end))), [e.tokens for e in entries]
-        )
-        return rendering if rendering.tokens <= tokens else None
+        if not ledger.faults and ledger.said(0, end) > tokens:  # with faults, that counts their repair too
+            return None
+        sizes = [entry.tokens for entry in entries]
+        if sum(sizes) > tokens:
+            return None
+        return Rendering([clone(entry.message) for entry in entries], list(map(_untouched, range(end))), sizes)
 
     def shrunk(self, index: int, limit: int) -> tuple[Message, int]:
         return shrunk(self.ledger, index, limit, self.settings.shrinkers, self._can_recall)

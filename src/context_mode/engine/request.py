@@ -31,6 +31,7 @@ class Request:
     max_tokens: int | None = None
     now: float | None = None  # only if the caller gave it
     as_given: bool = False  # a history that fits is returned unchanged
+    mend: bool = True  # unless a call is parted from its result
 
     conversation: str | None = None
     memories: Memories | None = None

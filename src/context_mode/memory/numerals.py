@@ -20,9 +20,9 @@ _SPELLED = re.compile(
 )
 _NUMBER_WORD = re.compile(r"[a-z]+|\w")
 _SCALED = re.compile(r"(?<![\d.])(\d{1,9}(?:\.\d{1,6})?) ?(k\b|千|thousand|million|billion|[万亿])")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = re.compile(
-    rf"\b(?!may [a-z])({'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"
+    rf"\b(?!may [a-z])({'|'.join(MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"
     r"|(?<!\d)(?:\d{4}-(\d\d)-|(\d\d?) ?月)|(十[一二]?|[一二三四五六七八九])月"
 )
 
@@ -49,6 +49,6 @@ def scaled_numbers(text: str) -> list[int]:
 def months_in(text: str) -> list[int]:
     """The numbers of the months that are named."""
     return [
-        _MONTHS.index(name) + 1 if name else next(spelled_numbers(han)) if han else int(iso or digits)
+        MONTHS.index(name) + 1 if name else next(spelled_numbers(han)) if han else int(iso or digits)
         for name, iso, digits, han in _MONTH.findall(text)
     ]

@@ -13,7 +13,7 @@ import Stemmer
 
 from context_mode.memory.text import HAN
 
-DATA = Path(__file__).parent / "recall" / "data"
+DATA = Path(__file__).parent / "data"
 CUE = "#"  # a cue is this and the name of its list in words.toml, so it can't equal a term
 
 _UNSPACED = HAN + "\u3040-\u30ff\uac00-\ud7af\u0e00-\u0e7f"  # kana, hangul and Thai are matched by pairs too

@@ -3,10 +3,9 @@
 import re
 import tomllib
 from functools import cache
-from pathlib import Path
 from typing import Any
 
-from context_mode.memory.terms import lexicon
+from context_mode.memory.terms import DATA, lexicon
 
 _NAME = re.compile(r"\{([a-z_]+)\}")
 
@@ -23,7 +22,7 @@ def ends(text: str, characters: int) -> str:
 
 @cache
 def data(file: str) -> dict[str, Any]:
-    return tomllib.loads((Path(__file__).parent / "data" / f"{file}.toml").read_text(encoding="utf-8"))
+    return tomllib.loads((DATA / f"{file}.toml").read_text(encoding="utf-8"))
 
 
 @cache

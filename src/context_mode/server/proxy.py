@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +12,6 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from context_mode.client import ModelError, Reply, encode
-from context_mode.core.counting import REQUEST_FRAMING
 from context_mode.core.messages import Message
 from context_mode.core.settings import Settings
 from context_mode.core.states import Mode
@@ -117,12 +115,10 @@ class _Completion:
     def _fitted(self, allowance: Allowance) -> _Fitted:
         begun, margin, tokenizer = time.perf_counter(), allowance.margin, self.server.config.tokenizer
 
-        def settings(budget: int, mode: Mode) -> Settings:
-            return Settings(model=self.model, budget=budget, mode=mode, margin=margin, tokenizer=tokenizer)
-
         def build(budget: int, mode: Mode = self.mode) -> Prompt:
-            try:
-                return plan(self.history, tools=self.tools, scope=self.scope, settings=settings(budget, mode))
+            settings = Settings(model=self.model, budget=budget, mode=mode, margin=margin, tokenizer=tokenizer)
+            try:  # if the history fits, its shape is between the caller and the upstream
+                return plan(self.history, tools=self.tools, scope=self.scope, mend=False, settings=settings)
             except InputError as error:
                 raise malformed("messages", str(error)) from None
 
@@ -134,8 +130,7 @@ class _Completion:
             prompt = None
         if prompt is None:
             return _Fitted(build(UNLIMITED, Mode.FULL), None, time.perf_counter() - begun)
-        as_it_came = prompt.messages == self.history or _only_repaired(prompt, settings(prompt.budget, self.mode))
-        body = None if as_it_came else encode(self.body | {"messages": prompt.messages})
+        body = None if prompt.messages == self.history else encode(self.body | {"messages": prompt.messages})
         return _Fitted(prompt, body, time.perf_counter() - begun)
 
     async def _attempt(self, writer: Writer, allowance: Allowance, fitted: _Fitted, may_retry: bool) -> _Fitted | None:
@@ -182,12 +177,7 @@ class _Completion:
     def _record(self, reply: Reply, allowance: Allowance, fitted: _Fitted, latency: float) -> None:
         server, prompt = self.server, fitted.prompt
         usage = allowance.answered(reply.usage, prompt)
-        if usage.truncated:
-            logger.warning(
-                "the upstream read %s of about %s tokens, so it probably truncated the prompt; pass its real --window",
-                usage.prompt_tokens,
-                prompt.counted,
-            )
+        usage.warn_if_truncated(prompt, "--window")
         trail = server.proxied.trail_of(self.scope, self.history)
         record = TurnRecord.of(
             trail.id, prompt, reply.text, usage, at=time.time(), build=fitted.seconds, latency=latency
@@ -213,15 +203,6 @@ def _objects(body: dict[str, Any], field: str) -> list[dict[str, Any]]:
     if not (isinstance(value, list) and all(isinstance(item, dict) for item in value)):
         raise malformed(field, "it must be a list of objects")
     return value
-
-
-def _only_repaired(prompt: Prompt, settings: Settings) -> bool:
-    """`plan` mends a call without a result. If the history fits, its shape is between the caller and the upstream."""
-    if prompt.mode not in (Mode.AUTO, Mode.FULL) or prompt.raw_tokens > prompt.budget:
-        return False
-    explanation = prompt.explain()  # raw_tokens counts a system message that is repeated only once
-    tokens = REQUEST_FRAMING + explanation.parts.get("tools", 0) + sum(fate.tokens for fate in explanation.messages)
-    return math.ceil(tokens * settings.safety) <= prompt.budget
 
 
 async def _opening(response: aiohttp.ClientResponse) -> bytes:

@@ -3,17 +3,15 @@
 from dataclasses import fields
 
 from context_mode.conversation.conversation import Conversation
-from context_mode.core.messages import ROLES, Message, calls_of, text_of
+from context_mode.core.messages import ROLES, Message
 from context_mode.core.states import Mode, Profile, State
-from context_mode.engine.explain import Explanation, Fate
+from context_mode.engine.explain import Explanation, Fate, preview_of
 from context_mode.engine.prompt import Prompt
 from context_mode.loading import counter_for
 from context_mode.server.proxied import new_id
 from context_mode.stores import Store
 from context_mode.stores.base import Event
 from context_mode.usage import TurnRecord
-
-_PREVIEW = 200
 
 
 def add(chat: Conversation, record: TurnRecord, prompt: Prompt) -> None:
@@ -63,7 +61,7 @@ def explanation_of(event: Event, chat: Conversation) -> Explanation:
         compactions=event["compactions"],
         parts=event["parts"],
         messages=[
-            Fate(index, ROLES[message["role"]], count(message), fate, reason, _preview(message))
+            Fate(index, ROLES[message["role"]], count(message), fate, reason, preview_of(message))
             for index, (message, (fate, reason)) in enumerate(zip(chat.messages, fates, strict=False))
         ],
     )
@@ -78,8 +76,3 @@ def keep(store: Store, id: str, history: list[Message], record: TurnRecord, prom
     chat.add_messages(history[len(stored) :])
     add(chat, record, prompt)
     return id
-
-
-def _preview(message: Message) -> str:
-    text = text_of(message) or ", ".join(f"{call.name}({call.arguments[:_PREVIEW]})" for call in calls_of(message))
-    return text[:_PREVIEW] + "…" * (len(text) > _PREVIEW)

@@ -1,6 +1,5 @@
 """What the routes of one worker share."""
 
-import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -18,8 +17,6 @@ from context_mode.server.upstream import Upstream
 from context_mode.stores import open_store
 from context_mode.summarizer import ModelSummarizer
 from context_mode.usage import TurnRecord, Usage
-
-logger = logging.getLogger("context_mode")
 
 T = TypeVar("T")
 
@@ -84,8 +81,4 @@ class Services:
         self.metrics.turn(api, record, compacted)
         if usage.truncated:
             self.metrics.fault("truncated")
-        try:
-            if self._on_turn:
-                self._on_turn(record)
-        except Exception:
-            logger.exception("the on_turn hook failed")
+        record.hand_to(self._on_turn)

@@ -23,6 +23,7 @@ from context_mode.cli.config import read_config
 from context_mode.cli.screen import Screen
 from context_mode.cli.stored import store_at
 from context_mode.core.messages import MAX_MESSAGE_CHARACTERS
+from context_mode.files import decoded
 from context_mode.stores import Store
 
 
@@ -102,7 +103,7 @@ def _piped() -> str:
     data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_MESSAGE_CHARACTERS + 1)
     if len(data) > MAX_MESSAGE_CHARACTERS:
         raise InputError(f"the piped input is over the limit of {MAX_MESSAGE_CHARACTERS:,} bytes; send a part of it")
-    return data.decode("utf-8-sig", "replace").rstrip()
+    return decoded(data, "replace").rstrip()
 
 
 def _fenced(data: str) -> str:

@@ -70,9 +70,10 @@ def _named(typed: str) -> str:
 
 def recap(session: Session) -> None:
     """Where a resumed conversation stood."""
-    messages, times = session.chat.messages, session.chat.times
-    session.screen.note(f"Resumed {one_line(session.id)}, with {len(messages):,} messages.")
-    for message, at in zip(messages[-2:], times[-2:], strict=True):
+    latest = session.chat.read(-2)
+    session.screen.note(f"Resumed {one_line(session.id)}, with {latest[-1].index + 1 if latest else 0:,} messages.")
+    for logged in latest:
+        message, at = logged.message, logged.at
         text = text_of(message)
         session.screen.say()
         session.screen.message(message | {"content": text[:_RECAP] + "…" * (len(text) > _RECAP)}, at)
@@ -126,7 +127,7 @@ def _tokens(session: Session, _: str) -> None:
 
 
 def _latest(session: Session) -> Prompt:
-    if not session.chat.messages:
+    if not session.chat.read(-1):
         raise InputError("nothing has been said yet")
     return session.sent or session.chat.build_prompt(max_tokens=session.server.max_tokens)
 

@@ -125,7 +125,7 @@ class Session:
     def close(self) -> bool:
         """Whether there is a conversation to come back to. One that was made here and is empty is deleted."""
         with suppress(StoreError):
-            if self._chat and self._created and not (self._chat.messages or self._chat.pins):
+            if self._chat and self._created and not (self._chat.read(-1) or self._chat.pins):
                 self._chat.delete()
                 self._chat = None
         return self.begun

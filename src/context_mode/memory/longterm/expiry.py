@@ -3,9 +3,9 @@
 import re
 from datetime import UTC, datetime
 
+from context_mode.core.times import DAY
 from context_mode.memory.numerals import months_in
 
-DAY = 86_400
 DEFAULT_DAYS = 90
 
 _YEAR = re.compile(r"(?<![\w-])(2[01]\d\d)(?![\da-z])", re.ASCII)

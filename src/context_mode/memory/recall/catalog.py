@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from context_mode.core.messages import Entry
 from context_mode.core.snapshot import Snapshot
+from context_mode.core.times import DAY
 from context_mode.memory.recall.passages import Passage, spans
 from context_mode.memory.recall.postings import Numbers, Postings
 from context_mode.memory.terms import CUE, lexicon, terms, terms_and_cues
 from context_mode.memory.text import without_our_blocks
 
-DAY = 86_400
 NO_DAY = -(10**8)
 NOBODY = -1
 

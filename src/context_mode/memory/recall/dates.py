@@ -4,15 +4,12 @@ import calendar
 import re
 from datetime import date
 
+from context_mode.memory.numerals import MONTHS, spelled_numbers
+
 _EPOCH = date(1970, 1, 1).toordinal()
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-_COUNTING = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
-_NUMBERS = (
-    {word: n for n, word in enumerate(_COUNTING, 1)}
-    | {word: n for n, word in enumerate("一二三四五六七八九", 1)}
-    | {"a": 1, "an": 1, "couple of": 2, "few": 3, "两": 2, "几": 3, "日": 7, "天": 7}
-)
+_HAN_WEEKDAYS = "一二三四五六日"
+_ROUGH_NUMBERS = {"a": 1, "an": 1, "couple of": 2, "few": 3, "几": 3}
 _UNIT_DAYS = {
     "day": 1,
     "week": 7,
@@ -83,7 +80,7 @@ def days_named(text: str, today: int) -> tuple[int, int] | None:
         unit = _UNIT_DAYS[found[2] or found[4]]
         return today - count * unit - unit // 2, today - count * unit + unit // 2
     if found := _WEEKDAY.search(text):
-        weekday = _WEEKDAYS.index(found[1]) if found[1] else _NUMBERS[found[3]] - 1
+        weekday = _WEEKDAYS.index(found[1]) if found[1] else _HAN_WEEKDAYS.index(found[3].replace("天", "日"))
         this_week = today - (today + 3) % 7 + weekday  # day 0 was a Thursday
         day = this_week - 7 if found[2] or this_week >= today else this_week
         return day, day
@@ -95,7 +92,7 @@ def days_named(text: str, today: int) -> tuple[int, int] | None:
 
 def _calendar_days(parts: dict[str, str | None], today: int) -> tuple[int, int] | None:
     name, day = parts["month"] or "", _number(parts.get("day") or "")
-    month = _MONTHS.index(name[:3]) + 1 if name[:3] in _MONTHS else _number(name)
+    month = MONTHS.index(name[:3]) + 1 if name[:3] in MONTHS else _number(name)
     try:
         now = date.fromordinal(today + _EPOCH)
         year = int(parts["year"] or now.year - ((month, day) > (now.month, now.day)))
@@ -107,7 +104,4 @@ def _calendar_days(parts: dict[str, str | None], today: int) -> tuple[int, int] 
 
 def _number(word: str) -> int:
     """0 for a word that is no number."""
-    if word.isdecimal():
-        return int(word)
-    tens, ten, ones = word.partition("十")
-    return 10 * _NUMBERS.get(tens, 1) + _NUMBERS.get(ones, 0) if ten else _NUMBERS.get(word, 0)
+    return int(word) if word.isdecimal() else _ROUGH_NUMBERS.get(word) or next(spelled_numbers(word), 0)

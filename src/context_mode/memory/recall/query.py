@@ -6,7 +6,8 @@ from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
-from context_mode.memory.recall.catalog import ADVICE_PRIOR, DAY, PLAIN_PRIOR, SELF_PRIOR, Catalog
+from context_mode.core.times import DAY
+from context_mode.memory.recall.catalog import ADVICE_PRIOR, PLAIN_PRIOR, SELF_PRIOR, Catalog
 from context_mode.memory.recall.dates import days_named, has_digital_date
 from context_mode.memory.recall.postings import Numbers
 from context_mode.memory.terms import CUE, lexicon, terms_and_cues

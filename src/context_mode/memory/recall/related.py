@@ -1,8 +1,11 @@
 """General knowledge of which words go together, so that "pet" finds "hamster"."""
 
 from functools import cache, lru_cache
+from pathlib import Path
 
-from context_mode.memory.terms import DATA, terms
+from context_mode.memory.terms import terms
+
+DATA = Path(__file__).parent / "data"
 
 _SAME, _KIND, _WIDER = 80, 65, 40  # closeness, in percent
 
