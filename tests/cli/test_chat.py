@@ -253,3 +253,12 @@ def test_an_imported_conversation_takes_the_model_and_window_of_the_config_file(
     run("chat", "--resume", "brought", "/retry")
     assert (latest().settings.model, latest().settings.window) == ("filed", 1500)
     assert "has no user" in run("chat", "--resume", "brought", "/remember x", status=1).stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_config_file_and_piped_text_may_come_from_windows(run, upstream, encoding):
+    configure("")
+    config_path().write_bytes('system = "你卖茶。"\r\n'.encode(encoding))
+    run("chat", "Read this.", input="订单 A-1042".encode(encoding))
+    sent = upstream.requests[-1].json["messages"]
+    assert sent[0]["content"] == "你卖茶。" and "```\n订单 A-1042\n```" in sent[-1]["content"]

@@ -181,3 +181,9 @@ def test_the_recall_tool_reads_a_message_page_by_page_and_searches():
     assert "[message 3, " in chat.recall('{"query": "INV-77120"}')
     assert "they run from 1 to 4" in chat.recall({"message": 9})
     assert all("Give" in chat.recall(bad) for bad in ("{", "[]", '{"message": "x"}', "{}"))
+
+
+def test_without_mend_a_broken_history_is_changed_only_if_it_must_be_cut():
+    history = [user("Look it up."), result("lost", "42"), assistant("It is 42."), user("Thanks")]
+    assert cm.fit(history, 500, mend=False) == history != cm.fit(history, 500)
+    check(cm.fit([*talk(50), *history], 500, mend=False), 500)

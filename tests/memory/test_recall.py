@@ -193,7 +193,7 @@ def test_a_message_that_carries_on_the_topic_recalls_little():
 @pytest.mark.parametrize("tokens", [0, 30, 200, 1000])
 def test_quotes_fit_the_room_and_precede_the_cut(tokens, timed):
     log = Log(filler(200), timed)
-    taken = log.rank("What did I say about my printer?").take(300, tokens)
+    taken = log.rank("What did I say about my printer?").take(300, tokens, 8000)
     assert 0.5 * tokens <= count(quote(taken, log.entries, LABELS)) <= 1.05 * tokens
     assert all(passage.index < 300 for passage in taken)
 

@@ -33,7 +33,7 @@ def test_each_passage_is_embedded_once_and_again_after_an_edit():
     assert seen.count(FACT) == 1
     log.index.truncate(10)
     log.index.extend(Log([*filler(5), user(FACT)]).entries[10:])
-    assert log.index.rank(QUESTION, 11).take(11, 100)[0].text == FACT
+    assert log.index.rank(QUESTION, 11).take(11, 100, 8000)[0].text == FACT
 
 
 @pytest.mark.parametrize("answer", [[], [1.0], [[float("nan")]], "text", None, [[1.0], [1.0, 2.0]]])

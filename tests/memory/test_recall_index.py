@@ -36,7 +36,7 @@ MESSAGES = st.fixed_dictionaries(
 
 def outcome(index, query, upto):
     ranking = index.rank(query, upto)
-    return ranking.reaches_back, ranking.take(upto, 300)
+    return ranking.reaches_back, ranking.take(upto, 300, 8000)
 
 
 @settings(max_examples=150, deadline=None)

@@ -253,6 +253,7 @@ def test_truncating_is_as_if_the_messages_had_never_come(kept, undone, later):
     for number, text in enumerate(later, len(kept)):
         book.add(entry(number, text))
     fresh = book_of(*kept, *later)
+    assert book.standing == [rule for rule in book.rules if rule.retired_at is None]
     assert ([*map(astuple, book.rules)], book.doubtful) == ([*map(astuple, fresh.rules)], fresh.doubtful)
     assert [rule.index for rule in book.rules] == sorted(rule.index for rule in book.rules)
     assert all(rule.text in [*kept, *later][rule.index // 2] for rule in book.rules)

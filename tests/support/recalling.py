@@ -62,7 +62,7 @@ class Log:
         return self.index.rank(query, len(self.entries))
 
     def take(self, query, tokens=400):
-        return self.rank(query).take(len(self.entries), tokens)
+        return self.rank(query).take(len(self.entries), tokens, 8000)
 
     def recall(self, query, tokens=400):
         return quote(self.take(query, tokens), self.entries, LABELS)

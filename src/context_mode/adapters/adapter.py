@@ -46,7 +46,9 @@ class Adapter:
         max_tokens: object,
     ) -> list[Piece]:
         """The pieces to send. `instructions` is counted but sent by the caller; it is None in a format without any."""
-        settings = self._settings if self._settings.model else replace(self._settings, model=model)
+        settings = self._latest_settings
+        if not self._settings.model and model != settings.model:
+            settings = replace(self._settings, model=model)
         asked = max_tokens if isinstance(max_tokens, int) and max_tokens > 0 else None  # -1 is "no limit" to some
         reading = self._read(dialect, pieces, instructions)
         prompt = plan(

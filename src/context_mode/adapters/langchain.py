@@ -12,7 +12,7 @@ try:
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
     from langchain.agents.structured_output import ToolStrategy
     from langchain.tools import ToolRuntime
-    from langchain_core.messages import AnyMessage, SystemMessage, convert_to_messages
+    from langchain_core.messages import AnyMessage, BaseMessage, SystemMessage, convert_to_messages
     from langchain_core.tools import StructuredTool
     from langchain_core.utils.function_calling import convert_to_openai_tool
 
@@ -43,7 +43,10 @@ class ContextMiddleware(Adapter, AgentMiddleware[Any, Any, Any]):
 
     def fit(self, messages: Iterable[Any], model: object = None, tools: Sequence[Any] = ()) -> list[Any]:
         """The messages to send, for a node that calls the model itself. Pass the model without `bind_tools`."""
-        return self._fit_messages(convert_to_messages(messages), "", model, {}, tools)
+        given = list(messages)
+        if not all(issubclass(kind, BaseMessage) for kind in set(map(type, given))):  # converting looks at each
+            given = convert_to_messages(given)
+        return self._fit_messages(given, "", model, {}, tools)
 
     @property
     def recall_tool(self) -> StructuredTool:

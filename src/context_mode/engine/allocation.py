@@ -187,7 +187,7 @@ class Allocation:
         return int(self.settings.recall_tokens * (shares.SHARES[profile].recall if by_profile else 1))
 
     def _passages(self, ranking: Found, before: int, tokens: int) -> list[Passage]:
-        return ranking.take(before, tokens - HEADING_TOKENS) if tokens >= _LEAST_RECALL_TOKENS else []
+        return ranking.take(before, tokens - HEADING_TOKENS, self.budget) if tokens >= _LEAST_RECALL_TOKENS else []
 
     def _shrunk_texts(self) -> dict[int, str]:
         limits, cut = self.draft.limits, self.draft.cut

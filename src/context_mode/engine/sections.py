@@ -38,7 +38,8 @@ class Section(NamedTuple):
 
 
 def rules_in_force(ledger: Ledger, request: Request) -> list[Rule]:
-    rules = [rule for rule in ledger.rules.rules if rule.retired_at is None]
+    """The caller does not change the list."""
+    rules = ledger.rules.standing
     if request.unpinned or request.pins:
         unpinned = request.unpinned  # saying a rule again pins it again
         return [r for r in rules if unpinned.get((r.index, r.text), -1) <= r.repeated_at and r.text not in request.pins]

@@ -15,7 +15,7 @@ from context_mode.memory.recall.wholes import points_at_whole
 
 _MOST_PASSAGES = 12
 _LOOKED_AT = 60  # matches, of which several may be in one passage
-_MOST_TOKENS = 350
+_MOST_TOKENS, _MOST_OF_BUDGET = 350, 0.07
 _LEAST_COVER = 0.06  # of the query's weight
 
 
@@ -32,7 +32,8 @@ class Glance:
         self._identified = query.holders_of_identifiers()
         self.reaches_back = any(number < query.latest for number in self._identified)
 
-    def take(self, before: int, tokens: int) -> list[Passage]:
+    def take(self, before: int, tokens: int, budget: int) -> list[Passage]:
+        tokens = min(tokens, _MOST_TOKENS, int(_MOST_OF_BUDGET * budget))
         query, catalog = self._query, self._query.catalog
         terms = [term for term in query.terms if term.passages][: query.effort.terms]
         postings = latest([term.passages for term in terms], query.effort.matches)
@@ -45,6 +46,6 @@ class Glance:
         values = scores * (100 + priors) + 1e-9 * matched  # later ones win a tie
         best = matched[values.argsort()[: -_LOOKED_AT - 1 : -1]].tolist()
         numbers = list(dict.fromkeys([*self._identified, *best]))[:_MOST_PASSAGES]
-        basket = Basket(catalog, numbers, passages[: c.TOKENS + 1, numbers], before, min(tokens, _MOST_TOKENS))
+        basket = Basket(catalog, numbers, passages[: c.TOKENS + 1, numbers], before, tokens)
         basket.add(range(len(numbers)))
         return list(basket.taken.values())

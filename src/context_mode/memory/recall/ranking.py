@@ -18,7 +18,7 @@ _LEAST_COVER = 0.06  # of the query's weight
 _NEAR = 2.0  # standard deviations
 # A query gets no quotes up to the first probability of needing them, and all the room from the second.
 _ALONE, _IN_NEED = 0.08, 0.4
-_FULL_TOKENS = 1_700  # what a part of the room is a part of
+_FULL_TOKENS, _FULL_OF_BUDGET = 1_700, 0.8  # a part of the room is a part of the less of these
 _IN_DOUBT = 0.12  # the least part for a message that has a plain match
 _CLEAR_MATCHES, _CLEAR_SHARE = 3, 0.6
 _LIKELY = 0.25
@@ -74,7 +74,7 @@ class Ranking:
             or any(index < older for index in self._wholes)
         )
 
-    def take(self, before: int, tokens: int) -> list[Passage]:
+    def take(self, before: int, tokens: int, budget: int) -> list[Passage]:
         """The relevant passages of messages before an index, whose quotes take about `tokens` at most."""
         found = self._found
         if found is None:
@@ -86,7 +86,7 @@ class Ranking:
             basket.add_whole(index)
         basket.add(self._certain)
         if self._share < 1:
-            basket.room = min(basket.room, round(self._share * _FULL_TOKENS))
+            basket.room = min(basket.room, round(self._share * min(_FULL_TOKENS, _FULL_OF_BUDGET * budget)))
         order = self._by_value(found) if basket.room >= LEAST_ROOM else []
         basket.add(order[:1] + self._plain)
         top = self._top

@@ -66,7 +66,7 @@ class Candidates:
         self.signals = self._signals()
 
     def _choose(self, boost: NDArray[np.floating] | None, most: int) -> NDArray[np.intp]:
-        query, matches = self.query, self.matches
+        matches = self.matches
         own = matches.passages[: matches.exact]
         shares = self._exact[own]
         best = float(shares[shares.argmax()]) if len(own) else 0.0
@@ -82,13 +82,7 @@ class Candidates:
             rough[[*sorted(set(own[shares == best].tolist()))[-3:], *self.identified]] += 100
         if boost is not None:
             rough += unit * boost
-        if query.passages <= most:
-            return np.arange(query.passages)
-        # Finding the least score is several times quicker than finding the places of the best.
-        chosen: NDArray[np.intp] = (rough >= np.partition(rough, -most)[-most]).nonzero()[0]
-        if len(chosen) > most:  # a tie, such as among the passages of one message
-            chosen = np.sort(chosen[rough[chosen].argsort(kind="stable")[-most:]])
-        return chosen
+        return _best(rough, most)
 
     def _context(self, unit: float) -> NDArray[np.floating]:
         """For each message, what the matches around it say, in units of the best match."""
@@ -184,6 +178,21 @@ class Candidates:
         if query.days:
             signals[ROW["on_day"]], signals[ROW["after_day"]] = self._dated(self._messages[c.DAYS][indexes])
         return signals
+
+
+def _best(scores: NDArray[np.floating], most: int) -> NDArray[np.intp]:
+    """The places of the best, in order. Later ones win a tie."""
+    groups = 4 * most
+    if len(scores) > 2 * groups:
+        # The best of so many groups give a floor that few pass, in a fraction of the time of a partition.
+        tops = np.maximum.reduce(scores[len(scores) % groups :].reshape(-1, groups))
+        tops.sort()
+        places = (scores >= tops[-most]).nonzero()[0]
+    else:
+        places = np.arange(len(scores))
+    best: NDArray[np.intp] = places[scores[places].argsort(kind="stable")[-most:]]
+    best.sort()
+    return best
 
 
 def _running_sums(values: Floats) -> Floats:

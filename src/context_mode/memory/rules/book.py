@@ -43,7 +43,8 @@ class RuleBook(Shelf):
             self.doubtful[entry.index] = doubtful[:_MOST_DOUBTFUL]
 
     def _hold(self, parts: list[Part], own: str, index: int, turn: int) -> None:
-        rule = Rule(own[parts[0].start : parts[-1].end], index, max(part.confidence for part in parts))
+        text, confidence = own[parts[0].start : parts[-1].end], max(part.confidence for part in parts)
+        rule = Rule(text, index, confidence, len(self._held))
         handles = {handle for part in parts if part.is_rule for handle in (*part.subject.handles, part.wording)}
         self._put(rule, parts, own, turn, sorted(handles))
 

@@ -14,7 +14,7 @@ from context_mode.memory.rules.reading import readable
 
 NEWEST = 16  # of the rules with a word, only so many are looked at, so that a message's cost is bounded
 
-_index = attrgetter("index")
+_index, _order = attrgetter("index"), attrgetter("index", "number")
 
 
 @dataclass(slots=True, eq=False)
@@ -22,6 +22,7 @@ class Rule:
     text: str  # a verbatim, contiguous piece of the message
     index: int  # the message's place in the log
     confidence: float
+    number: int  # how many were held before it
     tokens: int = 0  # as a line of a list; the ledger counts them
     retired_at: int | None = None  # the message that cancelled, replaced or repeated it
     repeated_at: int = -1  # the latest message that said it again and left it standing
@@ -31,7 +32,6 @@ class Rule:
 class Held:
     """A rule, with the sentences that it is made of: each can be changed alone."""
 
-    number: int  # in the order of holding
     rule: Rule
     parts: list[Part]
     own: str  # the text that the parts' places refer to
@@ -54,6 +54,7 @@ class Shelf:
 
     def __init__(self) -> None:
         self.rules: list[Rule] = []  # in log order, retired ones too
+        self.standing: list[Rule] = []  # likewise, without them
         self.doubtful: dict[int, list[str]] = {}  # by message: sentences that are not pinned, for the digest to favour
         self._held: list[Held] = []
         self._by_handle: defaultdict[str, list[Held]] = defaultdict(list)
@@ -74,9 +75,11 @@ class Shelf:
                 held.rule.repeated_at = before
             for held in effects.retired:
                 held.rule.retired_at = None
+                insort(self.standing, held.rule, key=_order)
             for held in reversed(effects.added):
                 self._held.pop()
-                del self.rules[self.rules.index(held.rule, bisect_left(self.rules, held.rule.index, key=_index))]
+                _remove(self.rules, held.rule)
+                _remove(self.standing, held.rule)
                 for handle in held.handles:
                     self._by_handle[handle].pop()
 
@@ -88,8 +91,8 @@ class Shelf:
                 (
                     effects.index,
                     list(map(_written, effects.added)),
-                    [held.number for held in effects.retired],
-                    [held.number for held, _ in effects.repeated],
+                    [held.rule.number for held in effects.retired],
+                    [held.rule.number for held, _ in effects.repeated],
                     self.doubtful.get(effects.index),
                 )
                 for effects in journal[bisect_left(journal, start, key=_index) : bisect_left(journal, end, key=_index)]
@@ -113,8 +116,9 @@ class Shelf:
         self._journal.append(_Effects(index))
 
     def _put(self, rule: Rule, parts: list[Part], own: str, turn: int, handles: Sequence[str]) -> None:
-        held = Held(len(self._held), rule, parts, own, turn, tuple(handles))
-        insort(self.rules, rule, key=_index)  # what is left of an older rule keeps its place
+        held = Held(rule, parts, own, turn, tuple(handles))
+        for rules in (self.rules, self.standing):
+            insort(rules, rule, key=_index)  # what is left of an older rule keeps its place
         self._held.append(held)
         self._journal[-1].added.append(held)
         for handle in handles:
@@ -123,6 +127,7 @@ class Shelf:
     def _note_retired(self, held: Held) -> None:
         held.rule.retired_at = self._journal[-1].index
         self._journal[-1].retired.append(held)
+        _remove(self.standing, held.rule)
 
     def _note_repeated(self, held: Held) -> None:
         self._journal[-1].repeated.append((held, held.rule.repeated_at))
@@ -133,7 +138,11 @@ class Shelf:
         return [held for held in dict.fromkeys(found) if held.rule.retired_at is None]
 
 
+def _remove(rules: list[Rule], rule: Rule) -> None:
+    del rules[bisect_left(rules, _order(rule), key=_order)]
+
+
 def _written(held: Held) -> tuple[object, ...]:
     rule = held.rule
     parts = [(part.text, part.start, part.probability, part.serves) for part in held.parts]
-    return (rule.text, rule.index, rule.confidence, rule.tokens), parts, held.handles
+    return (rule.text, rule.index, rule.confidence, rule.number, rule.tokens), parts, held.handles
