@@ -17,7 +17,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from context_mode.embedding import load_embedder
 from context_mode.memory.recall.related import DATA
-from context_mode.memory.recall.signals import Floats
+from context_mode.memory.recall.shortlist import Floats
 from context_mode.memory.terms import terms
 
 CREDIT = (

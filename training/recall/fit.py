@@ -18,7 +18,8 @@ from context_mode.memory.recall.catalog import Catalog
 from context_mode.memory.recall.model import TRAITS, signs_of_need, traits_of
 from context_mode.memory.recall.query import Query
 from context_mode.memory.recall.related import DATA
-from context_mode.memory.recall.signals import CANDIDATES, Candidates, Floats, signal_names
+from context_mode.memory.recall.shortlist import Floats
+from context_mode.memory.recall.signals import CANDIDATES, Candidates, signal_names
 
 CREDIT = (
     "Fitted by training/recall/fit.py on LongMemEval (Wu et al. 2024, MIT), CrossWOZ (Zhu et al. 2020, Apache 2.0), "

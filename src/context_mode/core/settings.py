@@ -36,9 +36,9 @@ class Settings:
     max_turns: int | None = None
     find_rules: bool = True
     rules_in: str = "user"
-    tz: str | tzinfo | None = field(default=None, hash=False)
+    tz: str | tzinfo | None = None
     embedder: str | Callable[[list[str]], Any] | None = None
-    shrinkers: Mapping[str, Callable[[str, int], str]] = field(default_factory=dict, hash=False)
+    shrinkers: Mapping[str, Callable[[str, int], str]] = field(default_factory=dict)
 
     window_share: float = 0.7
     compact_at: float = 0.8
@@ -77,6 +77,10 @@ class Settings:
             raise SettingsError(f"budget ({self.budget}) is larger than window ({self.window}); lower the budget")
         self.budget_for()
         _ = self.zone
+
+    def __hash__(self) -> int:
+        """Of the fields that most often differ: it is taken several times for every prompt."""
+        return hash((self.budget, self.window, self.model, self.system))
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Settings":

@@ -1,6 +1,7 @@
 """Sentences, language, and which part of a message is its author's own words."""
 
 import re
+from operator import add
 
 from context_mode.core.labels import CLOSE, OPEN
 
@@ -29,18 +30,18 @@ _ASIDE = re.compile(
 _INTRODUCTION_REACH = 600  # characters
 _ABBREVIATIONS = ("Mr", "Mrs", "Ms", "Dr", "St", "vs", "Prof", r"e\.g", r"i\.e", r"[A-Z]")
 _SENTENCE_END = re.compile(
-    r"[.!?。！？\n](?:(?<=\n)|(?<=[。！？])[。！？”’」）)]*+|"
+    r"([.!?。！？\n](?:(?<=\n)|(?<=[。！？])[。！？”’」）)]*+|"
     + "".join(rf"(?<!\b{word}\.)" for word in _ABBREVIATIONS)
     + r"(?<!^\d\.)(?<!^\d\d\.)"  # the number of a list item
-    + rf"""["”’)]?(?=\s|(?<=[!?])[{HAN}]))""",
+    + rf"""["”’)]?(?=\s|(?<=[!?])[{HAN}])))""",
     re.MULTILINE,
 )
 
 
 def sentences(text: str) -> list[str]:
     """The sentences and lines of a text, each a piece of it as it stands, without white space at its ends."""
-    ends = [0, *(found.end() for found in _SENTENCE_END.finditer(text)), len(text)]
-    return [sentence for i in range(1, len(ends)) if (sentence := text[ends[i - 1] : ends[i]].strip())]
+    pieces = _SENTENCE_END.split(text)  # each sentence, and then its end
+    return list(filter(None, map(str.strip, map(add, pieces[::2], [*pieces[1::2], ""]))))
 
 
 def language_of(text: str) -> str | None:

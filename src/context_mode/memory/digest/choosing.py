@@ -9,7 +9,7 @@ from context_mode.core.labels import Labels, inert
 from context_mode.core.messages import Entry
 from context_mode.core.snapshot import Snapshot
 from context_mode.memory.digest.judging import Line, doubtful_of, facts_of, prose_of
-from context_mode.memory.longterm import draw
+from context_mode.memory.longterm import slot_of
 from context_mode.memory.rules import RuleBook
 from context_mode.memory.terms import terms
 
@@ -95,8 +95,8 @@ class Digest:
 
     def _read_to(self, entries: Sequence[Entry], cut: int) -> None:
         for entry in entries[self._read : cut]:
-            doubtful = self._rules.doubtful.get(entry.index, ())
-            self._doubtful += doubtful_of(entry, doubtful)
+            if doubtful := self._rules.doubtful.get(entry.index):
+                self._doubtful += doubtful_of(entry, doubtful)
             for line in facts_of(entry, self._rules_in(entry)):
                 insort(self._facts, line, key=_score)
         self._read = max(self._read, cut)
@@ -146,9 +146,7 @@ class Digest:
     def _rules_in(self, entry: Entry) -> str:
         if entry.role != "user":
             return ""
-        rules = self._rules.rules
-        start, end = bisect_left(rules, entry.index, key=_index), bisect_left(rules, entry.index + 1, key=_index)
-        return "\n".join([*(rule.text for rule in rules[start:end]), *self._rules.doubtful.get(entry.index, ())])
+        return "\n".join(self._rules.said_in(entry.index))
 
 
 def write(lines: Iterable[Line], entries: Sequence[Entry], labels: Labels) -> str:
@@ -172,10 +170,8 @@ def _without_outdated(lines: list[Line], entries: Sequence[Entry]) -> list[Line]
     newest: dict[tuple[str | None, str], int] = {}
     for line in lines:
         if line.slot == "":
-            may_state = len(line.text) <= _LONGEST_VALUE and line.text[-1] not in "?？"
-            may_state = may_state and entries[line.index].role == "user"
-            drawn = draw(line.text, 0) if may_state else []
-            line.slot = drawn[0].slot if len(drawn) == 1 and drawn[0].text == line.text else None
+            short = len(line.text) <= _LONGEST_VALUE and line.text[-1] not in "?？"
+            line.slot = slot_of(line.text) if short and entries[line.index].role == "user" else None
         if line.slot:
             key = entries[line.index].name, line.slot
             newest[key] = max(newest.get(key, 0), line.index)

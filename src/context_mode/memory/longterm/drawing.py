@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from context_mode.memory.longterm.expiry import expiry
-from context_mode.memory.longterm.facts import Fact, facts_in, wording
+from context_mode.memory.longterm.facts import Fact, facts_in, may_have_slot, wording
 from context_mode.memory.text import own_words, sentences
 from context_mode.memory.wording import ends, folded
 
@@ -62,6 +62,12 @@ def draw(text: str, at: float) -> list[Memory]:
         if not (_holds_secret(words) or wording("retracts").search(folded(spoken[start : end + 20]))):
             memories[words] = _memory(words, fact, at)
     return list(memories.values())
+
+
+def slot_of(sentence: str) -> str | None:
+    """The attribute, such as an address, if all that a user's sentence does is to give its value."""
+    drawn = draw(sentence, 0) if may_have_slot(sentence) else []
+    return drawn[0].slot if len(drawn) == 1 and drawn[0].text == sentence else None
 
 
 def by_hand(text: str, at: float, keywords: Iterable[str] = (), expires: float | None = None) -> Memory:

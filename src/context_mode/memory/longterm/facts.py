@@ -92,6 +92,13 @@ def facts_in(sentence: str, *, note: bool = False) -> list[Fact]:
     return _spans(sentence, clauses, found, [True] * len(clauses) if note else _stated(sentence, clauses, found))
 
 
+def may_have_slot(sentence: str) -> bool:
+    """A look at only the patterns that give a slot, which takes a fraction of the time of `facts_in`."""
+    clauses = _clauses(sentence, False) if wording("may_state").search(sentence) else []
+    readings = (reading for clause in clauses for reading in _readings(clause.words, False))
+    return any(_shapes(language, single=True).any.match(words) for language, words, _ in readings)
+
+
 def _clauses(sentence: str, note: bool) -> list[Clause]:
     clauses = []
     lead_in = wording("lead_in").match
@@ -182,16 +189,17 @@ def _spans(sentence: str, clauses: list[Clause], found: list[Fact | None], state
 class _Shapes:
     """The patterns of one language. Most clauses match none, so all are tried at once, without their groups."""
 
-    def __init__(self, language: str) -> None:
+    def __init__(self, language: str, single: bool = False) -> None:
         self._lines = [
             (Kind(**{name: entry[name] for name in entry if name not in ("en", "zh")}), expanded("facts", line))
             for entry in data("facts")["kinds"]
+            if entry.get("single") or not single
             for line in entry.get(language, "").splitlines()
         ]
-        self._any = re.compile("|".join(f"(?:{_NAMED_GROUP.sub('(?:', line)})()" for _, line in self._lines))
+        self.any = re.compile("|".join(f"(?:{_NAMED_GROUP.sub('(?:', line)})()" for _, line in self._lines))
 
     def match(self, words: str) -> tuple[Kind, re.Match[str]] | None:
-        if (which := self._any.match(words)) and which.lastindex:
+        if (which := self.any.match(words)) and which.lastindex:
             kind, line = self._lines[which.lastindex - 1]
             if found := re.match(line, words):
                 return kind, found

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from context_mode.errors import SettingsError
 from context_mode.memory.recall.catalog import Catalog
-from context_mode.memory.recall.signals import Floats
+from context_mode.memory.recall.shortlist import Floats
 
 Embedder = Callable[[list[str]], ArrayLike]
 

@@ -13,7 +13,8 @@ from context_mode.memory.recall.dense import Embedder, Vectors
 from context_mode.memory.recall.passages import Passage
 from context_mode.memory.recall.query import FULL, Query
 from context_mode.memory.recall.ranking import Ranking, probabilities
-from context_mode.memory.recall.signals import CANDIDATES, Candidates, Floats
+from context_mode.memory.recall.shortlist import Floats
+from context_mode.memory.recall.signals import CANDIDATES, Candidates
 
 Found = Ranking | glance.Glance  # each has `reaches_back` and `take`
 

@@ -8,7 +8,8 @@ from functools import cache
 import numpy as np
 
 from context_mode.memory.recall.related import DATA
-from context_mode.memory.recall.signals import ROW, Candidates, Floats
+from context_mode.memory.recall.shortlist import Floats
+from context_mode.memory.recall.signals import ROW, Candidates
 
 # The cues of a query that change what counts in a passage.
 _CUES = ("me", "you", "back", "past", "advice", "taste", "reason", "asks_when", "asks_amount")

@@ -8,7 +8,8 @@ from context_mode.memory.recall.basket import LEAST_ROOM, SPEAKER_TOKENS, Basket
 from context_mode.memory.recall.model import model, signs_of_need, traits_of
 from context_mode.memory.recall.passages import Passage
 from context_mode.memory.recall.query import LATEST_MESSAGES, WEAK
-from context_mode.memory.recall.signals import CANDIDATES, ROW, Candidates, Floats
+from context_mode.memory.recall.shortlist import Floats
+from context_mode.memory.recall.signals import CANDIDATES, ROW, Candidates
 
 _DENSE_WEIGHT = 0.4
 _SIZE_POWER = 0.7

@@ -66,6 +66,13 @@ class Shelf:
             return [], []
         return [held.rule for held in effects.added], [held.rule for held in effects.retired]
 
+    def said_in(self, index: int) -> list[str]:
+        """The rules of one message, retired or not, and its doubtful sentences."""
+        start = end = bisect_left(self.rules, index, key=_index)
+        while end < len(self.rules) and self.rules[end].index == index:
+            end += 1
+        return [*map(attrgetter("text"), self.rules[start:end]), *self.doubtful.get(index, ())]
+
     def truncate(self, length: int) -> None:
         """As if no message from `length` on had been added."""
         while self._journal and self._journal[-1].index >= length:
