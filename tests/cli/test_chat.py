@@ -262,3 +262,12 @@ def test_a_config_file_and_piped_text_may_come_from_windows(run, upstream, encod
     run("chat", "Read this.", input="订单 A-1042".encode(encoding))
     sent = upstream.requests[-1].json["messages"]
     assert sent[0]["content"] == "你卖茶。" and "```\n订单 A-1042\n```" in sent[-1]["content"]
+
+
+def test_a_retry_in_a_long_conversation_is_sent_the_same_prompt(run, upstream):
+    chat = cm.Conversation("long", user="mei")
+    chat.add_messages([{"role": ("user", "assistant")[n % 2], "content": f"Crate {n} is here."} for n in range(600)])
+    run("chat", "-c", "Where is crate 124?")
+    first = upstream.requests[-1].json["messages"]
+    run("chat", "-c", "/retry")
+    assert upstream.requests[-1].json["messages"] == first and "Crate 124 is here." in first[-1]["content"]

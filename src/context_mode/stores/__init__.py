@@ -1,6 +1,6 @@
 """Where conversations are kept: one protocol, and stores in memory, in a SQLite file and in Redis."""
 
-from context_mode.stores.base import Handle, Listing, Note, Store
+from context_mode.stores.base import Handle, Listing, Note, SnapshotStore, Store
 from context_mode.stores.memory import MemoryStore
 from context_mode.stores.opening import default_path, open_store
 from context_mode.stores.redis import RedisStore
@@ -13,6 +13,7 @@ __all__ = [
     "Note",
     "RedisStore",
     "SQLiteStore",
+    "SnapshotStore",
     "Store",
     "default_path",
     "open_store",

@@ -5,6 +5,7 @@ from contextlib import closing
 from context_mode import BudgetError, Conversation, InputError, MemoryStore, ModelError, Prompt, Usage
 from context_mode.cli.chat.session import Session
 from context_mode.client import Overflow, Reply
+from context_mode.stores import Handle, SnapshotStore
 
 STOPPED = "[The user stopped this reply before its end.]"
 
@@ -114,9 +115,24 @@ def _smaller(session: Session, again: bool, refused: Prompt, overflow: Overflow)
         raise
 
 
+class _Copy(MemoryStore):
+    """It borrows the snapshots of a conversation whose events it is given, so that a long one need not be read anew."""
+
+    def __init__(self, original: Conversation) -> None:
+        super().__init__()
+        self._original = original
+
+    def snapshots(self, handle: Handle, kind: str) -> list[bytes]:
+        store = self._original.store
+        return store.snapshots(self._original.handle, kind) if isinstance(store, SnapshotStore) else []
+
+    def put_snapshot(self, handle: Handle, kind: str, start: int, end: int, data: bytes) -> None:
+        """A copy is used once."""
+
+
 def _without_reply(chat: Conversation) -> Conversation:
     """A copy in memory, as it was before the last reply."""
-    store = MemoryStore()
+    store = _Copy(chat)
     notes = chat.store.notes(chat.user)[1] if chat.user else None
     store.append(store.open(chat.id, chat.user), 0, chat.store.read(chat.handle, 0), notes or ())
     copy = Conversation(chat.id, store=store)

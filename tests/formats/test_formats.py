@@ -1,4 +1,4 @@
-"""Users have files like those in the folder 1. Every release must open them whole, so never write them again."""
+"""Users have files like those in the folders. Every release must open them whole, so never write them again."""
 
 import json
 import shutil
@@ -12,9 +12,9 @@ FOLDER = Path(__file__).with_name("1")
 SAVED = json.loads((FOLDER / "saved.json").read_text("utf-8"))
 
 
-@pytest.fixture
-def store(tmp_path):
-    return shutil.copy(FOLDER / "store.db", tmp_path)
+@pytest.fixture(params=["1", "2"])
+def store(request, tmp_path):
+    return shutil.copy(FOLDER.with_name(request.param) / "store.db", tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -60,3 +60,9 @@ def test_the_store_keeps_its_records_and_what_was_forgotten(store):
     assert [record["sent_tokens"] for record in chat.store.records(chat.handle)] == [500]
     cm.Conversation("other", store=store, user="u7").add_message("user", "I live in Porto.", at=chat.times[0])
     assert "I live in Porto." not in [memory.text for memory in chat.memories]
+
+
+def test_a_snapshot_of_an_earlier_release_does_no_harm(tmp_path):
+    chat = cm.Conversation("long", store=shutil.copy(FOLDER.with_name("2") / "store.db", tmp_path), create=False)
+    assert len(chat.messages) == 502
+    assert "A-10423" in chat.build_prompt("What is my order?", now=chat.times[0]).messages[-1]["content"]
