@@ -81,9 +81,11 @@ def command(*words: str) -> Row:
     def row(history: list[Message], more: Iterator[tuple[Message, Message]], places: Places) -> float:
         file = places.sqlite.with_name("history.json")
         file.write_text(json.dumps(history))
+        store = Path(tempfile.mkdtemp(dir=file.parent)) / "store.db"  # its own, since `list` reads all that is in one
+        os.environ["CONTEXT_MODE_STORE"] = str(store)
         values = {"FILE": str(file), "URL": places.upstream}
-        if "ID" in words:
-            values["ID"] = stored(history, places.sqlite).id
+        if "ID" in words or "list" in words:
+            values["ID"] = stored(history, store).id
         return process("-m", "context_mode", *(values.get(word, word) for word in words))
 
     return row
@@ -118,9 +120,9 @@ def main() -> None:
 
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        os.environ["CONTEXT_MODE_STORE"] = str(sqlite := folder / "store.db")
+        sqlite = folder / "store.db"
         upstream = stack.enter_context(Upstream(next(exchanges(options.language))[1]["content"]))
-        flags = "--upstream", upstream.url, "--model", MODEL, "--budget", BUDGET, "--store", sqlite
+        flags = "--upstream", upstream.url, "--model", MODEL, "--budget", BUDGET, "--store", sqlite, "--max-body", 200
         server = stack.enter_context(in_process(*flags, log=folder / "server.log")).url
         redis = stack.enter_context(RedisServer(folder))
         places = Places(sqlite, redis.url, upstream.url, server, stack.enter_context(asyncio.Runner()))

@@ -8,10 +8,11 @@ from typing import Any
 
 MOST_ENTRIES = 512
 MOST_CHARACTERS = 64_000_000
+_SPARED = 2  # one request may use so many values, which must not push each other out however large they are
 
 
 class Cache:
-    """Values are filed under a key that several may share. The least recently used go first, never the latest."""
+    """Values are filed under a key that several may share. The least recently used go first."""
 
     def __init__(self) -> None:
         self.clear()
@@ -55,7 +56,7 @@ class Cache:
         self._shelves.setdefault(key, []).append(value)
         self._uses[value] = key, characters
         self._characters += characters
-        while len(self._uses) > MOST_ENTRIES or (self._characters > MOST_CHARACTERS and len(self._uses) > 1):
+        while len(self._uses) > MOST_ENTRIES or (self._characters > MOST_CHARACTERS and len(self._uses) > _SPARED):
             self._drop(next(iter(self._uses)))
 
     def _drop(self, value: Any) -> None:

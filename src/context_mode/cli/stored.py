@@ -20,6 +20,7 @@ from context_mode.memory.text import own_words
 from context_mode.stores import Store
 
 _TITLE = 60  # characters
+_OPENING = 10  # messages, among which the first of the user gives the title
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,11 +48,12 @@ def overviews(store: Store, user: str | None) -> Iterator[Overview]:
     """The latest first."""
     for listing in store.conversations(user):
         with suppress(ConversationDeletedError):  # deleted meanwhile
-            messages = Conversation(listing.id, store=store, create=False).messages
-            opening = next((text_of(message) for message in messages if message["role"] == "user"), "")
+            chat = Conversation(listing.id, store=store, create=False)
+            asked = (logged.message for logged in chat.read(0, _OPENING) if logged.message["role"] == "user")
+            opening, length = next(map(text_of, asked), ""), sum(last.index + 1 for last in chat.read(-1))
             title = one_line(own_words(opening).strip() or opening, _TITLE)
             updated = datetime.fromtimestamp(round(listing.updated)).astimezone()
-            yield Overview(listing.id, listing.user, updated, len(messages), title)
+            yield Overview(listing.id, listing.user, updated, length, title)
 
 
 def print_overviews(screen: Screen, found: list[Overview]) -> None:

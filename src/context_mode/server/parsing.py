@@ -22,7 +22,7 @@ _COPIES = 3  # the bytes, and the objects made of them
 class _Start:
     """A request up to the end of its last message."""
 
-    data: bytes
+    data: bytes | memoryview
     fields: dict[str, Any]  # those before the messages
     messages: list[Any]
 
@@ -63,7 +63,7 @@ def _continued(start: _Start, body: bytes) -> tuple[_Start, dict[str, Any]]:
     if later.pop("messages") is not _READ or not all(isinstance(last, dict) for last in messages[-1:]):
         raise ValueError("the messages are given twice, or end in a number, which a later request could lengthen")
     length = len(body) - len(rest[len(rest[: end - 1].rstrip()) :].encode())
-    return _Start(body[:length], start.fields, messages), later
+    return _Start(memoryview(body)[:length], start.fields, messages), later
 
 
 def _after(mark: str, text: str, place: int) -> int:
