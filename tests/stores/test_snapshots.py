@@ -14,6 +14,7 @@ import context_mode as cm
 from context_mode.cache import cache
 from context_mode.conversation import snapshots
 from context_mode.core.counting import Counter
+from context_mode.memory.digest import Digest
 from context_mode.memory.recall import postings
 
 SAID = [
@@ -126,12 +127,15 @@ def test_a_tokenizer_in_code_neither_reads_nor_writes_them(path):
     assert reopened(path, tokenizer=len).build_prompt().raw_tokens > 3 * reopened(path).build_prompt().raw_tokens
 
 
-@pytest.mark.parametrize("cause", ["damage", "upgrade"])
+@pytest.mark.parametrize("cause", ["damage", "upgrade", "other fields"])
 def test_a_snapshot_that_cannot_be_used_is_made_again(path, monkeypatch, counted, cause):
-    expected = outcome(long_chat(path))
+    with monkeypatch.context() as patch:
+        if cause == "other fields":  # as from a process that was upgraded while it ran
+            patch.setattr(Digest, "snapshot", lambda *_: {})
+        expected = outcome(long_chat(path))
     if cause == "upgrade":
         monkeypatch.setattr(snapshots, "_version", lambda: "another")
-    else:
+    elif cause == "damage":
         with closing(sqlite3.connect(path)) as db, db:
             number, body = db.execute("SELECT number, body FROM snapshots JOIN texts ON number = text").fetchone()
             db.execute("UPDATE texts SET body = ? WHERE number = ?", (body[:300] + b"junk" + body[304:], number))

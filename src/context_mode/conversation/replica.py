@@ -97,12 +97,12 @@ class Replica:
             self._forget()
 
     def _new_ledger(self, settings: Settings) -> Ledger:
-        ledger, snapshots = new_ledger(settings), self._snapshots(settings)
-        if snapshots:
-            if snapshot := snapshots.read():
-                ledger.restore(snapshot, self.messages, self.times)
-            restored = len(ledger)
-            snapshots.write(self._filled(ledger), restored)
+        snapshots = self._snapshots(settings)
+        if snapshots is None:
+            return new_ledger(settings)
+        ledger = snapshots.restored(lambda: new_ledger(settings), self.messages, self.times)
+        restored = len(ledger)
+        snapshots.write(self._filled(ledger), restored)
         return ledger
 
     def _filled(self, ledger: Ledger) -> Ledger:

@@ -4,7 +4,7 @@ import hashlib
 import io
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -12,6 +12,7 @@ from pathlib import Path
 import Stemmer
 import toktok
 
+from context_mode.core.messages import Message
 from context_mode.core.snapshot import Snapshot
 from context_mode.engine.ledger import Ledger
 from context_mode.errors import StoreError
@@ -34,16 +35,16 @@ class Snapshots:
     def __init__(self, store: SnapshotStore, handle: Handle, kind: str, positions: Sequence[int]) -> None:
         self._store, self._handle, self._kind, self._positions = store, handle, kind, positions
 
-    def read(self) -> Snapshot | None:
-        """One snapshot, of as many of the log's first messages as the store has sound ones for."""
-        parts, end = [], 0
-        for data in self._store.snapshots(self._handle, self._kind):
-            if part := _unpacked(data):
-                start, last, *_ = stamp = part.pop("stamp")
-                if start == end and last <= len(self._positions) and stamp == self._stamp(start, last):
-                    parts.append(part)
-                    end = last
-        return _joined(parts) if parts else None
+    def restored(self, new: Callable[[], Ledger], messages: Sequence[Message], times: Sequence[float]) -> Ledger:
+        """A ledger of as many of the log's first messages as the store has sound snapshots for."""
+        stored, ledger = self._store.snapshots(self._handle, self._kind), new()
+        try:
+            if parts := self._chain(map(_unpacked, stored)):
+                ledger.restore(_joined(parts), messages, times)
+        except Exception as error:  # damage shows in many forms, and the log can always stand in
+            logger.info("a snapshot can't be read, so it is made again: %s", type(error).__name__)
+            return new()
+        return ledger
 
     def write(self, ledger: Ledger, since: int) -> None:
         """Store the blocks that were completed from this message on. It is no error if the store can't."""
@@ -55,6 +56,16 @@ class Snapshots:
             self._store.put_snapshot(self._handle, self._kind, start, end, data)
         except StoreError as error:
             logger.info("a snapshot was not stored, so the conversation will be slower to open: %s", error)
+
+    def _chain(self, stored: Iterable[Snapshot]) -> list[Snapshot]:
+        """Those that follow one another from the log's start, and still hold."""
+        parts, end = [], 0
+        for part in stored:
+            start, last, *_ = stamp = part.pop("stamp")
+            if start == end and last <= len(self._positions) and stamp == self._stamp(start, last):
+                parts.append(part)
+                end = last
+        return parts
 
     def _stamp(self, start: int, end: int) -> list[int | str]:
         """A rewind takes messages from the end. So while the last one is the same event, all the others are too."""
@@ -85,14 +96,11 @@ def _packed(snapshot: Snapshot) -> bytes:
     return file.getvalue()
 
 
-def _unpacked(data: bytes) -> Snapshot | None:
+def _unpacked(data: bytes) -> Snapshot:
     import numpy as np
 
-    try:
-        arrays = dict(np.load(io.BytesIO(data), allow_pickle=False))
-        lists: Snapshot = load_all([arrays.pop("lists").tobytes()])[0]
-    except Exception:  # damage shows as errors of zipfile, zlib, NumPy or json, which have no common base
-        return None
+    arrays = dict(np.load(io.BytesIO(data), allow_pickle=False))
+    lists: Snapshot = load_all([arrays.pop("lists").tobytes()])[0]
     return lists | arrays
 
 

@@ -85,14 +85,13 @@ class Shortlist:
 
 def _best(scores: NDArray[np.floating], most: int) -> NDArray[np.intp]:
     """The places of the best, in order. Later ones win a tie."""
-    groups = 4 * most
-    if len(scores) > 2 * groups:
-        # The best of so many groups give a floor that few pass, in a fraction of the time of a partition.
-        tops = np.maximum.reduce(scores[len(scores) % groups :].reshape(-1, groups))
-        tops.sort()
-        places = (scores >= tops[-most]).nonzero()[0]
-    else:
-        places = np.arange(len(scores))
+    if len(scores) <= most:
+        return np.arange(len(scores))
+    # The best of some groups give a floor that few pass, in a fraction of the time of a partition.
+    groups = min(4 * most, len(scores))
+    tops = np.maximum.reduce(scores[len(scores) % groups :].reshape(-1, groups))
+    tops.sort()
+    places = (scores >= tops[-most]).nonzero()[0]
     best: NDArray[np.intp] = places[scores[places].argsort(kind="stable")[-most:]]
     best.sort()
     return best
