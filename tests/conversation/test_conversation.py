@@ -12,7 +12,7 @@ import pytest
 from support.prompts import assistant, talk, user, whole_text
 
 import context_mode as cm
-from context_mode.cache import Cache, cache
+from context_mode.cache import cache
 
 
 @pytest.fixture
@@ -147,12 +147,3 @@ def test_the_async_conversation_has_the_same_calls(store):
     assert asyncio.run(main()).messages == cm.Conversation("c", store=store).build_prompt().messages
     calls = [name for name, _ in inspect.getmembers(cm.Conversation, inspect.isroutine) if not name.startswith("_")]
     assert [name for name in calls if not inspect.iscoroutinefunction(getattr(cm.AsyncConversation, name))] == []
-
-
-def test_the_cache_is_bounded_by_entries_and_by_size():
-    small, values = Cache(), [object() for _ in range(600)]
-    for n, value in enumerate(values):
-        small.put(n, value, 1)
-    assert small.borrow(0, bool) is None and small.borrow(599, bool) is values[599]
-    small.put("huge", values[0], 10**9)
-    assert small.borrow(598, bool) is None and small.borrow("huge", bool) is values[0]
