@@ -1,21 +1,18 @@
 """The soak of the server: callers talk through POST /chat, while the model server behind it stalls and drops."""
 
 import json
-import os
 import re
-import subprocess
-import sys
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
 import httpx2
-from support.redis_server import free_port
+from support.serving import in_process
 from support.upstream import MODEL, Answer, Upstream, failure
 
 from benchmarks.soak.audit import PATIENCE, Audit, expect, wait_until
@@ -132,26 +129,10 @@ def _post(http: httpx2.Client, body: dict[str, Any], patience: float) -> str | N
 @contextmanager
 def _server(upstream: str, store: str) -> Iterator[httpx2.Client]:
     """`context-mode serve`, with none of the user's own keys or settings."""
-    port = free_port()
-    options = {"port": port, "upstream": upstream, "store": store, "model": MODEL, "budget": 500, "timeout": _SILENCE}
-    command = [sys.executable, "-c", "from context_mode.cli import main; main()", "serve"]
-    command += [f"--{name}={value}" for name, value in options.items()]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("OPENAI", "CONTEXT_MODE"))}
-    log = Path(store).with_name("server.log")
-    with (
-        log.open("w") as output,
-        closing(httpx2.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False)) as http,
-        subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=output) as process,
-    ):
-
-        def is_up() -> bool:
-            expect(process.poll() is None, f"the server did not start:\n{log.read_text()}")
-            with suppress(httpx2.TransportError):
-                return http.get("/healthz").is_success
-            return False
-
+    options = {"upstream": upstream, "store": store, "model": MODEL, "budget": 500, "timeout": _SILENCE}
+    arguments = [f"--{name}={value}" for name, value in options.items()]
+    with in_process(*arguments, log=Path(store).with_name("server.log")) as http:
         try:
-            wait_until(is_up, "the server to start")
             yield http
         finally:
-            process.kill()
+            http.process.kill()  # it may still be waiting for a stalled upstream
