@@ -66,7 +66,7 @@ def to_json(value: object) -> bytes:
 
 
 def decoded(data: bytes, errors: str = "strict") -> str:
-    """UTF-8, or the UTF-16 that Windows programs write, without a byte order mark."""
+    """UTF-8, or the UTF-16 that Windows programs write. A byte order mark is dropped."""
     return data.decode(json.detect_encoding(data), errors)
 
 

@@ -23,7 +23,7 @@ def in_force(*texts: str) -> list[tuple[int, str]]:
     book = RuleBook()
     for number, text in enumerate(texts):
         book.add(Entry(number, {"role": "user", "content": text}, "user", text, 0, None, 1 + number * TURNS_APART))
-    return [(rule.index, rule.text) for rule in book.rules if rule.retired_at is None]
+    return [(rule.index, rule.text) for rule in book.standing]
 
 
 def passes(kind: str, *texts: str) -> bool:

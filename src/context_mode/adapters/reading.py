@@ -11,7 +11,7 @@ from context_mode.cache import Cache
 from context_mode.core.messages import Message, accept, size_of
 from context_mode.stateless import Accepted
 
-# Not the engine's cache: a history would be charged to it twice, and a large one would push out its own ledger.
+# Not the engine's cache: a history would be charged to it twice.
 _cache = Cache()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_cache.clear)

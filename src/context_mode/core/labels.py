@@ -65,7 +65,7 @@ class Labels:
         return _WORDS[key][self.language == "zh"]
 
     def speaker(self, entry: Entry) -> str:
-        return speaker_name(entry.name) if entry.name else _WORDS[entry.role][self.language == "zh"]
+        return speaker_name(entry.name) if entry.name else self.word(entry.role)
 
     def date(self, at: float) -> str:
         return self._date(at // _QUARTER, self.tz)

@@ -112,13 +112,11 @@ class Allocation:
             self._keep_from(exchange)
         before = self.draft.cut if displaces else cut
 
-        if sections.request.documents:
-            quota = min(purse.left, int(settings.documents_share * self.budget))
-            documents, self.draft.documents = sections.documents(user, quota)
-            self.tail["documents"] = purse.pay(documents)
-        if sections.request.memories:
-            quota = min(purse.left, settings.memory_tokens, int(shares.MOST_MEMORIES * self.room))
-            self.tail["memories"] = purse.pay(sections.memories(user, before, quota))
+        quota = min(purse.left, int(settings.documents_share * self.budget))
+        documents, self.draft.documents = sections.documents(user, quota)
+        self.tail["documents"] = purse.pay(documents)
+        quota = min(purse.left, settings.memory_tokens, int(shares.MOST_MEMORIES * self.room))
+        self.tail["memories"] = purse.pay(sections.memories(user, before, quota))
         self.tail["clock"] = purse.pay(sections.clock(user, anything_cut=cut > 0 or self._cost(0) > purse.left))
         if ranking:
             spoken_for = self.rules_need - self.rules + self.position.head + self._cost(cut)

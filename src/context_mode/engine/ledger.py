@@ -151,7 +151,7 @@ class Ledger:
     def verbatim(self, cut: int, end: int, limits: Mapping[int, int]) -> int:
         """The tokens of what a cut leaves, when the messages in `limits` are shrunk to theirs."""
         anchor = self.anchor(cut)
-        tokens = self._said[end] - self._said[cut] + (0 if anchor is None else self.entries[anchor].tokens)
+        tokens = self.said(cut, end) + (0 if anchor is None else self.entries[anchor].tokens)
         for index, limit in limits.items():
             tokens -= (self.entries[index].tokens - limit) * (cut <= index < end)
         return tokens
@@ -246,4 +246,4 @@ class Ledger:
         added, retired = self.rules.changed_by(entry.index)
         for rule in added:
             rule.tokens = self.counter.text(rule.text) + _LIST_MARK_TOKENS
-        return sum(rule.tokens for rule in added) - sum(rule.tokens for rule in retired) if added or retired else 0
+        return sum(rule.tokens for rule in added) - sum(rule.tokens for rule in retired)

@@ -10,13 +10,12 @@ from context_mode.memory.recall import catalog as c
 from context_mode.memory.recall.basket import Basket
 from context_mode.memory.recall.matches import joined, latest
 from context_mode.memory.recall.passages import Passage
-from context_mode.memory.recall.query import Query
+from context_mode.memory.recall.query import LEAST_COVER, Query
 from context_mode.memory.recall.wholes import points_at_whole
 
 _MOST_PASSAGES = 12
 _LOOKED_AT = 60  # matches, of which several may be in one passage
 _MOST_TOKENS, _MOST_OF_BUDGET = 350, 0.07
-_LEAST_COVER = 0.06  # of the query's weight
 
 
 def suffices(query: Query) -> bool:
@@ -40,12 +39,12 @@ class Glance:
         passages, matched = catalog.passages.first(query.passages), joined(postings)
         weights = np.array([term.weight for term in terms]).repeat(list(map(len, postings)))
         scores = np.bincount(matched, weights)[matched]
-        wanted = (scores >= _LEAST_COVER * query.weight) & (matched < catalog.passages_before(min(before, query.upto)))
+        wanted = (scores >= LEAST_COVER * query.weight) & (matched < catalog.passages_before(min(before, query.upto)))
         matched, scores = matched[wanted], scores[wanted]
         priors = catalog.messages.first(query.upto)[query.prior][passages[c.MESSAGE][matched]]
         values = scores * (100 + priors) + 1e-9 * matched  # later ones win a tie
         best = matched[values.argsort()[: -_LOOKED_AT - 1 : -1]].tolist()
         numbers = list(dict.fromkeys([*self._identified, *best]))[:_MOST_PASSAGES]
-        basket = Basket(catalog, numbers, passages[: c.TOKENS + 1, numbers], before, tokens)
+        basket = Basket(catalog, numbers, passages[:, numbers], before, tokens)
         basket.add(range(len(numbers)))
         return list(basket.taken.values())

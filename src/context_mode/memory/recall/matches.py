@@ -18,7 +18,7 @@ class Matches:
     """`passages`, `columns`, `levels` and `gains` have one item for each match, the `exact` ones first."""
 
     def __init__(self, query: Query) -> None:
-        most_terms, widened, most, _, _ = query.effort
+        most_terms, widened, most = query.effort.terms, query.effort.widened, query.effort.matches
         self.terms = list(islice((term for term in query.terms if term.passages or related(term.text)[0]), most_terms))
         weights = [term.weight for term in self.terms]
         self.usable = sum(weights) / query.weight or 1.0  # the share of the query that is looked for

@@ -15,6 +15,7 @@ from context_mode.memory.text import language_of, sentences
 from context_mode.memory.wording import ends, folded
 
 LATEST_MESSAGES = 4
+LEAST_COVER = 0.06  # of the query's weight; a text that holds less is no match
 WEAK, _NAME, CHARACTER = 0.3, 0.1, 0.4  # the worth of these kinds of term, where another is worth 1
 
 _FOLLOWING_SHARE, _LONG_FOLLOWING_SHARE = 0.36, 0.22  # of its weight; a long message brings more new words

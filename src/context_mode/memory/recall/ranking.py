@@ -7,7 +7,7 @@ from context_mode.memory.recall import wholes
 from context_mode.memory.recall.basket import LEAST_ROOM, SPEAKER_TOKENS, Basket
 from context_mode.memory.recall.model import model, signs_of_need, traits_of
 from context_mode.memory.recall.passages import Passage
-from context_mode.memory.recall.query import LATEST_MESSAGES, WEAK
+from context_mode.memory.recall.query import LATEST_MESSAGES, LEAST_COVER, WEAK
 from context_mode.memory.recall.shortlist import Floats
 from context_mode.memory.recall.signals import CANDIDATES, ROW, Candidates
 
@@ -15,7 +15,6 @@ _DENSE_WEIGHT = 0.4
 _SIZE_POWER = 0.7
 _LEAST_VALUE, _SURE_VALUE = 1e-5, 2.5e-4  # what a passage must be worth, and what when one answer is sure
 _LEAD_MESSAGES, _LEAD_TOKENS = 4, 90
-_LEAST_COVER = 0.06  # of the query's weight
 _NEAR = 2.0  # standard deviations
 # A query gets no quotes up to the first probability of needing them, and all the room from the second.
 _ALONE, _IN_NEED = 0.08, 0.4
@@ -54,7 +53,7 @@ class Ranking:
 
         # Fitted priors must not overrule a plain match. Among equals the latest comes first: it may be a newer value.
         best = found.exact.argsort(kind="stable")[: -_CLEAR_MATCHES - 1 : -1].tolist()
-        least = max(_CLEAR_SHARE * found.best["exact"], _LEAST_COVER / found.matches.usable)
+        least = max(_CLEAR_SHARE * found.best["exact"], LEAST_COVER / found.matches.usable)
         self._plain = [place for place in best if found.exact[place] > least]
         self._certain = found.numbers.searchsorted(found.identified).tolist() if found.identified else []
         if signs["exact"] >= _CLEAR_SHARE:
@@ -64,7 +63,7 @@ class Ranking:
 
         older = max(0, query.upto - LATEST_MESSAGES)
         old_places = int(found.indexes.searchsorted(older))
-        grounded = query.is_personal or query.days or nearness is not None or signs["nearby"] >= _LEAST_COVER
+        grounded = query.is_personal or query.days or nearness is not None or signs["nearby"] >= LEAST_COVER
         self.reaches_back = bool(
             (
                 grounded

@@ -1,6 +1,6 @@
 """The rules of one conversation, and what each message did to them, so that it can be undone or stored."""
 
-from bisect import bisect_left, insort
+from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -68,9 +68,7 @@ class Shelf:
 
     def said_in(self, index: int) -> list[str]:
         """The rules of one message, retired or not, and its doubtful sentences."""
-        start = end = bisect_left(self.rules, index, key=_index)
-        while end < len(self.rules) and self.rules[end].index == index:
-            end += 1
+        start, end = bisect_left(self.rules, index, key=_index), bisect_right(self.rules, index, key=_index)
         return [*map(attrgetter("text"), self.rules[start:end]), *self.doubtful.get(index, ())]
 
     def truncate(self, length: int) -> None:
