@@ -85,6 +85,16 @@ Part = Content | Call | Result
 
 
 @dataclass(slots=True, eq=False)
+class Report:
+    """A tool's result that a harness sent as a user message."""
+
+    call: Call  # the action that it answers, read from the text of the reply before it
+    opening: str  # such as "Observation:"
+    result: str
+    closing: str
+
+
+@dataclass(slots=True, eq=False)
 class Message:
     """One message or item of a history, whatever its format.
 
@@ -98,6 +108,12 @@ class Message:
     name: str | None = None
     bound: bool = False  # it makes sense only after the message before it
     quoted: bool = False  # the application says that its words are not the user's own
+    report: Report | None = None  # only a history can tell, so no codec sets it
+
+    @property
+    def acts_as(self) -> Role:
+        """Its role in the history. A report is a tool's, though sent as the user's."""
+        return "tool" if self.report else self.role
 
     @property
     def calls(self) -> list[Call]:
@@ -131,7 +147,7 @@ class Message:
     @property
     def stated_text(self) -> str:
         """The text in which the user may set a rule or state a fact of their own."""
-        if self.role != "user" or self.quoted:
+        if self.acts_as != "user" or self.quoted:
             return ""
         return self.own_text
 
@@ -160,17 +176,19 @@ class Entry:
 
     def __post_init__(self) -> None:
         message = self.message
-        self.role = message.role
+        self.role = message.acts_as
         self.name = message.name
         self.text = message.text
         self.own_text = self.text
-        if message.role == "user" and not all(map(is_users_own, message.parts)):
+        if self.role == "user" and not all(map(is_users_own, message.parts)):
             self.own_text = message.own_text
 
     @property
     def stated_text(self) -> str:
         """That of its message, without joining its parts again."""
-        return "" if self.message.quoted else self.own_text
+        if self.message.quoted or self.message.report:
+            return ""
+        return self.own_text
 
     @property
     def is_only_text(self) -> bool:

@@ -28,6 +28,7 @@ class Step:
     call: Call
     result: int | None = None  # the index of the message with its first result
     result_position: int = 0  # among that message's results
+    reported: bool = False  # the call is in a reply's text, and the result in a user's
 
     def result_by(self, moment: int) -> int | None:
         """Return the index of its result, if that had come by this message."""
@@ -41,10 +42,10 @@ class _State(NamedTuple):
 
     speaker: Role = "system"  # the latest of the user, the assistant and a tool
     waiting: int = 0  # how many calls wait for their results
+    plain_reply: int | None = None  # the latest reply, if a report may follow here
 
 
 _AFTER_USER = _State("user")
-_AFTER_PLAIN_REPLY = _State("assistant")
 
 
 class CallPairing:
@@ -79,6 +80,11 @@ class CallPairing:
             self._states.append(before)
             return 0
 
+        if message.report and before.plain_reply is not None:
+            self._pair_report(index, message.report.call, before.plain_reply)
+            self._states.append(before._replace(speaker="tool"))
+            return 0
+
         answers = self._pair_results(index, message)
         continues_reply = (
             self._rules.reply_spans_messages
@@ -96,7 +102,7 @@ class CallPairing:
         repairs = len(abandoned) + answers.count(None)
         if repairs or (answers and self._is_misshapen(message)):
             self.faults.append(index)
-        self._states.append(self._state_after(message))
+        self._states.append(self._state_after(index, message))
         return repairs
 
     def truncate(self, length: int) -> None:
@@ -109,7 +115,7 @@ class CallPairing:
             self.abandoned.pop(index, None)
         for indices in (self.results, self.stops, self.faults):
             del indices[bisect_left(indices, length) :]
-        while self.steps and self.steps[-1].index >= length:
+        while self.steps and _is_undone(self.steps[-1], length):
             self._remove_last_step()
         del self._states[length:]
         while self._open and self._open[-1][0] >= length:
@@ -144,6 +150,21 @@ class CallPairing:
     def is_waiting_after(self, index: int) -> bool:
         return self._states[index].waiting > 0
 
+    def plain_reply(self) -> int | None:
+        """Return the latest reply, if it has no calls and only reports follow it."""
+        if not self._states:
+            return None
+        return self._states[-1].plain_reply
+
+    def _pair_report(self, index: int, call: Call, reply: int) -> None:
+        """Make a step of a reply's action. Later reports add to its result."""
+        if not self.steps or self.steps[-1].index != reply:
+            step = self._add_step(reply, 0, call)
+            step.result = index
+            step.reported = True
+        self.results.append(index)
+        self.answers[index] = [self.steps[-1]]
+
     def _pair_results(self, index: int, message: Message) -> list[Step | None]:
         if message.role == "assistant":
             return []
@@ -172,13 +193,17 @@ class CallPairing:
 
     def _add_calls(self, index: int, message: Message) -> None:
         for position, call in enumerate(message.calls):
-            step = Step(len(self.steps) + 1, index, position, call)
-            self.steps.append(step)
-            self._numbers_by_tool.setdefault(call.name, []).append(step.number)
+            step = self._add_step(index, position, call)
             if call.deferred:
                 self._open.append((index, step))
             else:
                 self.waiting.append(step)
+
+    def _add_step(self, index: int, position: int, call: Call) -> Step:
+        step = Step(len(self.steps) + 1, index, position, call)
+        self.steps.append(step)
+        self._numbers_by_tool.setdefault(call.name, []).append(step.number)
+        return step
 
     def _remove_last_step(self) -> None:
         name = self.steps.pop().call.name
@@ -200,11 +225,11 @@ class CallPairing:
             return True
         return has_misplaced_text(message, self._rules)
 
-    def _state_after(self, message: Message) -> _State:
+    def _state_after(self, index: int, message: Message) -> _State:
         if message.role == "user":
             return _AFTER_USER
-        if message.role == "assistant" and not self.waiting:
-            return _AFTER_PLAIN_REPLY
+        if message.role == "assistant" and not (self.waiting or message.calls):
+            return _State("assistant", plain_reply=index)
         return _State(message.role, len(self.waiting))
 
     def _still_waiting(self) -> list[Step]:
@@ -224,6 +249,11 @@ def has_misplaced_text(message: Message, rules: ShapeRules) -> bool:
         return any(isinstance(part, Text) for part in message.parts)
     leading = message.parts[: len(message.results)]
     return not all(isinstance(part, Result) for part in leading)
+
+
+def _is_undone(step: Step, length: int) -> bool:
+    """Tell whether a history of this length no longer shows that there was a call."""
+    return step.index >= length or (step.reported and step.result is None)
 
 
 def _answers(result: Result, call: Call) -> bool:

@@ -1,7 +1,9 @@
 """Chooses where a prompt gets cache markers, for the models that need them."""
 
+from dataclasses import replace
+
 from context_mode.formats import markers
-from context_mode.messages.message import Role
+from context_mode.messages.message import Message, Role
 from context_mode.messages.models import facts_of
 from context_mode.planning.draft import Draft, Rendered
 from context_mode.planning.history_index import HistoryIndex
@@ -68,7 +70,7 @@ class CacheMarking:
             if held[place] and item.message.role != "system":
                 dropped = min(held[place], -room)
                 message = self._codec.without_markers(item.message, field, dropped)
-                items[place] = item.edited(message, item.tokens, MARKED)
+                items[place] = _remarked(item, message)
                 room += dropped
         return room
 
@@ -80,7 +82,7 @@ class CacheMarking:
                 return False
             marker = markers.new_marker(field)
             if message := self._codec.with_marker(item.message, field, marker):
-                items[place] = item.edited(message, item.tokens, MARKED)
+                items[place] = _remarked(item, message)
                 return True
         return False
 
@@ -91,7 +93,7 @@ def stable_ends(items: list[Rendered], draft: Draft) -> list[int]:
     The first is written for the next request. The others were written for earlier
     ones, and a provider may find an entry only where it is marked again.
     """
-    roles = [item.message.role for item in items]
+    roles = [item.message.acts_as for item in items]
     users = [place for place, role in enumerate(roles) if role == "user"]
     reply = _start_of_last_reply(roles)
     answered = [place for place in users if place < reply]
@@ -108,6 +110,12 @@ def stable_ends(items: list[Rendered], draft: Draft) -> list[int]:
     if roles[:1] == ["system"] and items[0].tokens >= _LEAST_SYSTEM_TOKENS:
         ends.append(0)  # it outlasts a compaction
     return list(dict.fromkeys(ends))
+
+
+def _remarked(item: Rendered, message: Message) -> Rendered:
+    """Return an item with its message written anew, with other markers."""
+    message = replace(message, report=item.message.report)
+    return item.edited(message, item.tokens, MARKED)
 
 
 def _is_whole_history(items: list[Rendered], draft: Draft) -> bool:

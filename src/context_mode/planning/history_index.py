@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -20,6 +20,7 @@ from context_mode.strategies.digest import Digest
 from context_mode.strategies.protocols import Found, Retriever, RuleFinder, SearchIndex
 from context_mode.strategies.rules import new_rule_book
 from context_mode.strategies.snapshot import Snapshot
+from context_mode.strategies.tool_output.reports import read_report
 from context_mode.strategies.tool_output.steps import FinishedSteps
 from context_mode.text.identification import language_of
 from context_mode.text.intent import Intent, intent_of
@@ -292,11 +293,12 @@ class HistoryIndex:
     def _enter(self, message: Message, at: float | None, tokens: int) -> Entry:
         index = len(self.entries)
         stands = self.codec.stands(message, is_first=index == len(self.systems))
-        if message.role == "user":
+        message = self._with_report(message)
+        if message.acts_as == "user":
             self.users.append(index)
         entry = Entry(index, message, tokens, at, turn=len(self.users))
         self.entries.append(entry)
-        if message.role == "user":
+        if entry.role == "user":
             self._languages.append(language_of(without_our_blocks(entry.own_text)))
             task = self._tasks[-1] if self._tasks else ()
             self._tasks.append(next_task(task, entry, self.entries, self.pairing))
@@ -313,6 +315,17 @@ class HistoryIndex:
         self._said_totals.append(self._said_totals[-1] + said)
         self._fixed_totals.append(self._fixed_totals[-1] + fixed)
         return entry
+
+    def _with_report(self, message: Message) -> Message:
+        """Return the next message, marked if it only reports an action's result."""
+        reply = self.pairing.plain_reply()
+        if message.role != "user" or message.results or reply is None or not self.users:
+            return message
+        in_loop = self.pairing.in_loop(reply - 1)
+        report = read_report(message, self.entries[reply].text, in_loop)
+        if report is None:
+            return message
+        return replace(message, report=report)
 
     def _add_standing(self, entry: Entry) -> int:
         """Make a message stand, with any reasoning that led to it, and count them."""

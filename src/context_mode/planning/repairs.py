@@ -35,7 +35,7 @@ class Repairer:
                 self._orphans.append(item)
             elif index < self._cut or item.message.role in ("system", "other"):
                 self._out.append(item)
-            elif index in pairing.answers:
+            elif item.message.results:
                 self._add_results(item, index)
             else:
                 self._close_step(pairing.abandoned.get(index, ()))

@@ -17,6 +17,7 @@ from context_mode.messages.message import (
     Message,
     Origin,
     Part,
+    Report,
     Result,
     Text,
     join_texts,
@@ -24,6 +25,7 @@ from context_mode.messages.message import (
 from context_mode.planning.history_index import HistoryIndex
 from context_mode.strategies.sharing import level
 from context_mode.strategies.tool_output.shrink import shrink, shrink_arguments
+from context_mode.strategies.tool_output.shrink.fitting import clip
 
 P = TypeVar("P", bound=Part)
 Shrinkers = Mapping[str, Callable[[str, int], str]]
@@ -33,6 +35,7 @@ logger = logging.getLogger("context_mode")
 LEAST_TOKENS = 12  # of a text: enough to say that it was cut
 
 _FOCUS_CHARACTERS = 1000
+_MOST_FRAME = 0.3  # of a shrunk report: for the harness's words around the result
 _ATTEMPTS = 3  # a format may escape a text, so that it takes more than was counted
 
 
@@ -109,7 +112,8 @@ class Shrinker:
                 break
             room = room * (limit - rigid) // (tokens - rigid)
         # A harness's text that lost its closing tag must not be read as the user's.
-        return replace(message, role=entry.role), tokens
+        whole = entry.message
+        return replace(message, role=whole.role, report=whole.report), tokens
 
     def _shrink_parts(self, entry: Entry, room: int) -> Parts:
         pieces = _pieces(entry.message)
@@ -135,6 +139,8 @@ class Shrinker:
             )
         if isinstance(first, Result):
             return self._shrink_result(entry, first, tokens)
+        if report := entry.message.report:
+            return _text_for(piece, self._shrink_report(entry, report, tokens))
         text, ending = self._split_ending(_readable(piece), tokens)
         if ending:
             tokens -= self._count(ending) + 2
@@ -146,13 +152,29 @@ class Shrinker:
         step = self._history.pairing.answers[entry.index][position]
         elastic = _elastic(result.content)
         text = _readable(elastic)
-        arguments = ""
-        if step is not None:
-            arguments = step.call.arguments
-            if custom := self._shrinkers.get(step.call.name):
-                text = _apply_users_shrinker(custom, text, tokens)
-        short = _text_for(elastic, self._shrink_text(entry, text, tokens, arguments))
+        if step is None:
+            text = self._shrink_text(entry, text, tokens)
+        else:
+            text = self._shrink_output(entry, step.call, text, tokens)
+        short = _text_for(elastic, text)
         return replace(result, content=_replaced(result.content, elastic, short))
+
+    def _shrink_report(self, entry: Entry, report: Report, tokens: int) -> str:
+        """Shorten the result, and keep the harness's frame as far as there is room."""
+        before = report.opening.strip()
+        after = report.closing.strip()
+        if self._count(before + after) > _MOST_FRAME * tokens:
+            after = ""
+            before = clip(before, tokens)
+        tokens -= self._count(f"{before}\n\n{after}") + 1
+        text = report.result.strip("\r\n") + _left_out(_elastic(entry.message.parts))
+        text = self._shrink_output(entry, report.call, text, tokens)
+        return "\n".join(filter(None, (before, text, after)))
+
+    def _shrink_output(self, entry: Entry, call: Call, text: str, tokens: int) -> str:
+        if custom := self._shrinkers.get(call.name):
+            text = _apply_users_shrinker(custom, text, tokens)
+        return self._shrink_text(entry, text, tokens, call.arguments)
 
     def _shrink_text(
         self, entry: Entry, text: str, tokens: int, arguments: str = ""
@@ -270,10 +292,14 @@ def _text_for(piece: Sequence[Part], text: str) -> Text:
 
 
 def _readable(piece: Parts) -> str:
+    return join_texts(piece) + _left_out(piece)
+
+
+def _left_out(piece: Parts) -> str:
     others = [part for part in piece if not isinstance(part, Text)]
     if not others:
-        return join_texts(piece)
-    return f"{join_texts(piece)}\n[{len(others)} non-text part(s) left out]"
+        return ""
+    return f"\n[{len(others)} non-text part(s) left out]"
 
 
 def _apply_users_shrinker(

@@ -40,7 +40,7 @@ def own_spans(text: str) -> list[Span]:
 
     # The end of a result or a mail is not marked, so it takes the rest of the message.
     for number, span in enumerate(spans):
-        result = _result_start().search(text, span.start, span.end)
+        result = result_mark().search(text, span.start, span.end)
         if result:
             return [*spans[:number], Span(span.start, result.start())]
         mail = _mail_start().search(text, span.start, span.end)
@@ -169,7 +169,8 @@ def _transcript_lines(text: str) -> list[Span]:
 
 
 @cache
-def _result_start() -> re.Pattern[str]:
+def result_mark() -> re.Pattern[str]:
+    """Return a pattern for the start of a line by which a harness reports a result."""
     marks = languages.pattern_source("origins.result")
     return re.compile(rf"^[ \t]*+(?:{marks})", re.IGNORECASE | re.MULTILINE)
 

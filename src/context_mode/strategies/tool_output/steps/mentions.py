@@ -28,8 +28,12 @@ class Mentions:
         message = entry.message
         said = "" if entry.role == "tool" else join_texts(message.parts)
         results = [result.text for result in message.results]
+        calls = message.calls
+        if message.report:
+            results = [message.report.result.strip()]
+            calls = [message.report.call]
         self.said = Source(without_our_blocks(said))
-        self.arguments = [Source(call.arguments) for call in message.calls]
+        self.arguments = [Source(call.arguments) for call in calls]
         self.results = [Source(without_our_blocks(text)) for text in results]
         self.outcomes = [outcome(text) for text in results]
 
@@ -54,6 +58,8 @@ class MentionCache:
         return mentions
 
     def arguments_of(self, step: Step) -> Source:
+        if step.reported and step.result is not None:
+            return self.of(step.result).arguments[0]
         return self.of(step.index).arguments[step.position]
 
     def said_with(self, step: Step) -> Source:
