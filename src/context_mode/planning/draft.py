@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 from context_mode.messages.message import Message
 from context_mode.planning.compaction_state import CompactionState
+from context_mode.planning.past import PastMessage
 from context_mode.planning.request import Document
+from context_mode.strategies.user_facts import Memory
+
+
+class Borrowed(NamedTuple):
+    """Words in a section that come from outside the conversation's own log."""
+
+    text: str
+    source: PastMessage | Memory
 
 
 class Section(NamedTuple):
@@ -16,6 +25,7 @@ class Section(NamedTuple):
     text: str
     tokens: int
     sources: frozenset[int] = frozenset()  # the messages that it quotes
+    borrowed: tuple[Borrowed, ...] = ()
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from context_mode.planning import shares
 from context_mode.planning.compaction_state import CompactionState
-from context_mode.planning.draft import Section
+from context_mode.planning.draft import Borrowed, Section
 from context_mode.planning.history_index import HistoryIndex
 from context_mode.planning.memory_choice import choose_memories
 from context_mode.planning.request import Document, Request, Summary
@@ -321,7 +321,9 @@ class Sections:
         memories = self.request.memories
         chosen = choose_memories(memories, entry.own_text, entry.at, room, cost_of)
         lines = list(map(line_of, chosen))
-        return self._section("memories", labels.word("memories"), lines)
+        section = self._section("memories", labels.word("memories"), lines)
+        borrowed = tuple(Borrowed(memory.text, memory) for memory in chosen)
+        return section and section._replace(borrowed=borrowed)
 
     def _is_in_prompt(self, memory: Memory, user: int, cut: int, rules: str) -> bool:
         if memory.conversation != self.request.conversation or memory.message is None:
@@ -351,8 +353,9 @@ class Sections:
             return past.quote(kept, labels)
 
         section = self._fitted("past", labels, passages, write, tokens)
+        borrowed = tuple(Borrowed(each.text, past.source(each)) for each in passages)
         # Its sources are no messages of this log.
-        return section and section._replace(sources=frozenset())
+        return section and section._replace(sources=frozenset(), borrowed=borrowed)
 
     def documents(
         self, user: int, tokens: int
