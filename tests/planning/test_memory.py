@@ -175,7 +175,7 @@ def test_the_digest_keeps_facts_in_order_and_drops_filler():
         "I live in Lisbon since 3 May.",
         "The deposit was $450.",
         "I live in Porto since 9 June.",
-        "价格不是问题。",
+        "预算不能超过五万。",
     ]
     chat = cm.Conversation(
         budget=2000,
@@ -191,11 +191,11 @@ def test_the_digest_keeps_facts_in_order_and_drops_filler():
     assert chat.build_prompt("What should I do next?", now=MORNING).messages[0][
         "content"
     ].splitlines()[1:6] == [
-        "# Digest of earlier turns",
+        "# Where things stand",
         "[2025-03-01] user: I live in Lisbon since 3 May.",
         "user: The deposit was $450.",
         "user: I live in Porto since 9 June.",
-        "user: 价格不是问题。",
+        "user: 预算不能超过五万。",
     ]
 
 
@@ -265,7 +265,7 @@ def test_a_failure_in_the_middle_of_a_prompt_harms_no_later_one():
     failures = [KeyboardInterrupt]
 
     def tokenizer(text):
-        if text.startswith("# Digest") and failures:
+        if text.startswith("# Where things") and failures:
             raise failures.pop()
         return len(text.split())
 

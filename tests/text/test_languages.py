@@ -45,7 +45,7 @@ from context_mode.text.terms import terms
 assert language_of("Mikä on minun kissani nimi?") == "fi"
 assert language_of("What is the name of my cat?") == "en"
 assert Labels("fi").word("recall") == "Lainauksia aiemmista vuoroista"
-assert Labels("fi").word("digest") == "Digest of earlier turns"
+assert Labels("fi").word("digest") == "Where things stand"
 assert "talo" in terms("se ei ole minun talossa")
 assert days_named("14. heinakuuta", 20_000) == days_named("14 july", 20_000)
 """

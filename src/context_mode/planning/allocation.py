@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 from context_mode.planning import shares
 from context_mode.planning.draft import Draft, Section
+from context_mode.planning.head import Head
 from context_mode.planning.sections import HEADING_TOKENS, Sections
 from context_mode.planning.shrinking import Shrinker
-from context_mode.planning.states import Mode
-from context_mode.text.references import stands_alone
+from context_mode.planning.states import Mode, Profile, State
+from context_mode.text.references import is_filler, is_nudge, only_urges, stands_alone
 
 if TYPE_CHECKING:
     from context_mode.strategies.recall import Found, Passage
@@ -62,9 +63,7 @@ def whole_history(sections: Sections, budget: int, free: int) -> Draft | None:
     quota = min(settings.memory_tokens, tokens.left)
     memories = tokens.pay(sections.memories(user, 0, quota))
     clock = tokens.pay(sections.clock(user, anything_cut=False))
-    reminders = sections.reminders(user, 0, min(rule_quota, tokens.left))
-    if reminders:
-        tokens.take(reminders.tokens)
+    reminders = tokens.pay(sections.reminders(user, 0, min(rule_quota, tokens.left)))
 
     quota = tokens.left if clock else tokens.left - _CLOCK_TOKENS
     quota = min(quota, _past_quota(sections, user))
@@ -127,7 +126,7 @@ class Allocation:
         most = max(int(shares.MOST_RULES * room), shares.LEAST_RULE_TOKENS)
         self._rules_need = min(sections.rule_tokens(sections.in_force), most)
         self._rule_tokens = 0  # set aside, for the head and the tail together
-        self._least_head = 0  # left by recall for the sentences that may be rules
+        self._least_head = 0  # neither recall nor older turns may have this
 
         self._memories: Section | None = None
         self._documents: Section | None = None
@@ -218,12 +217,47 @@ class Allocation:
     def _head_quota(self) -> int:
         compaction = self._compaction
         if compaction.head or compaction.cut or self._cost(0) <= self._tokens.left:
-            return compaction.head
+            return max(compaction.head + self._head_growth(), self._least_head)
         return shares.head_tokens(compaction.profile, self._room)
+
+    def _head_growth(self) -> int:
+        """Return what the digest needs beyond its quota, if that displaces nothing."""
+        compaction = self._compaction
+        if not self._is_head_elastic() or compaction.profile is Profile.TASK:
+            return 0
+        free = self._tokens.left - self._cost(compaction.cut) - compaction.head
+        if free <= 0:
+            return 0
+        most = compaction.head + int(shares.HEAD_GROWTH * self._budget)
+        head = Head(self._sections, compaction.cut, self._draft.task)
+        return max(0, min(free, head.needed_tokens(most) - compaction.head))
+
+    def _is_head_elastic(self) -> bool:
+        """Tell whether memory outranks the cache, as it does under a small budget."""
+        if self._settings.mode is not Mode.AUTO or not self._compaction.cut:
+            return False
+        is_small = self._budget < self._settings.stable_budget
+        return is_small and self._compaction.state is not State.FROZEN
+
+    def _need_after_nudge(self, user: int) -> int:
+        """Return what the digest needs when the message gives recall nothing to go on.
+
+        In work with tools the head stays as it is, since the next step would undo this.
+        """
+        history = self._history
+        if not (self._is_head_elastic() and history.ends_with_user()):
+            return 0
+        if history.profile(user, None) is Profile.TASK:
+            return 0
+        if not is_nudge(history.entries[user].own_text):
+            return 0
+        unmet = self._rules_need - self._rule_tokens
+        head = Head(self._sections, self._draft.cut, self._draft.task)
+        return head.needed_tokens(self._tokens.left - unmet)
 
     def _add_head(self, head: int) -> None:
         draft = self._draft
-        rules = self._sections.rules(draft.cut, self._rule_tokens)
+        rules = self._sections.rules(draft.cut, self._rule_tokens, draft.task)
         if rules:
             self._rule_tokens -= rules.tokens
         if self._settings.rules_in == "system":
@@ -231,7 +265,9 @@ class Allocation:
         elif rules:
             draft.head.append(rules)
         tokens = self._tokens.take(head)
-        draft.head += self._sections.head(draft.cut, tokens, self._shrunk_texts)
+        draft.head += Head(self._sections, draft.cut, draft.task).write(
+            tokens, self._shrunk_texts
+        )
 
     def _shrunk_texts(self) -> dict[int, str]:
         texts = {}
@@ -266,6 +302,8 @@ class Allocation:
         anything_cut = cut > 0 or self._cost(0) > tokens.left
         self._clock = tokens.pay(sections.clock(user, anything_cut))
 
+        if not displaces:
+            self._least_head = self._need_after_nudge(user)
         if ranking is None and sections.request.past is None:
             return
         if displaces:
@@ -273,7 +311,8 @@ class Allocation:
             promised = self._least_head
         else:
             unmet = self._rules_need - self._rule_tokens
-            promised = unmet + self._compaction.head + self._cost(cut)
+            head = max(self._compaction.head, self._least_head)
+            promised = unmet + head + self._cost(cut)
         room = min(self._most_quotes(user), tokens.left - promised)
         self._past = tokens.pay(self._past_quotes(user, ranking, room))
         if self._past and not self._clock:
@@ -317,8 +356,10 @@ class Allocation:
         return is_small and self._history.ends_with_user()
 
     def _doubtful_rule_tokens(self) -> int:
-        history = self._history
-        tokens = history.digest.doubtful_tokens(history.entries, self._compaction.cut)
+        entries = self._history.entries
+        if entries[-2].role == "assistant" and entries[-2].name and entries[-1].name:
+            return 0  # two people who chat give no rules to a model
+        tokens = self._history.digest.doubtful_tokens(self._compaction.cut)
         if not tokens:
             return 0
         return min(tokens + 2 * HEADING_TOKENS, self._compaction.head)
@@ -377,6 +418,9 @@ class Allocation:
             return None
         if not self._compaction.cut:
             return None
+        said = self._history.entries[user].own_text
+        if only_urges(said) and not is_filler(said):
+            return None  # "Go on" names nothing to look for
         return self._history.ranking(user)
 
     def _take_passages(self, ranking: Found, before: int, quota: int) -> list[Passage]:

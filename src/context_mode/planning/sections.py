@@ -6,34 +6,31 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from operator import attrgetter
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from context_mode.planning import shares
 from context_mode.planning.compaction_state import CompactionState
 from context_mode.planning.draft import Borrowed, Section
 from context_mode.planning.history_index import HistoryIndex
 from context_mode.planning.memory_choice import choose_memories
-from context_mode.planning.request import Document, Request, Summary
+from context_mode.planning.request import Document, Request
 from context_mode.planning.settings import Settings
-from context_mode.planning.states import Mode, State, Trigger
-from context_mode.strategies import digest
+from context_mode.planning.states import Mode
+from context_mode.planning.tasks import Task
 from context_mode.strategies.rules import Rule
 from context_mode.strategies.tool_output.shrink import shrink
 from context_mode.strategies.user_facts import Memory
 from context_mode.strategies.user_facts.withholding import Screen
 from context_mode.text.labels import Labels, escape, speaker_name
 from context_mode.text.sentences import Span
-from context_mode.text.terms import terms
 
 if TYPE_CHECKING:
     from context_mode.strategies.recall import Passage
 
-Quoted = TypeVar("Quoted", digest.Line, "Passage")
-
 HEADING_TOKENS = 9
 
 _SOURCE_CHARACTERS = 200  # of a document's source, in its label
-_FOCUS_CHARACTERS = 1000  # of a request, for telling what it is about
+FOCUS_CHARACTERS = 1000  # of a request, for telling what it is about
 
 _index = attrgetter("index")
 
@@ -84,11 +81,11 @@ class Sections:
         self.in_force = rules_in_force(history, request)
         self.request = request
         self._entries = history.entries
-        self._moment = compaction.moment
-        if self._moment < 0:
-            self._moment = len(history) - 1
+        self.moment = compaction.moment  # the head depends on no later message
+        if self.moment < 0:
+            self.moment = len(history) - 1
         self._labels_by_index: dict[int, Labels] = {}
-        self._head_labels = self._labels(self._moment)
+        self.head_labels = self._labels(self.moment)
 
     # Rules
 
@@ -97,14 +94,14 @@ class Sections:
             return 0
         return HEADING_TOKENS + sum(rule.tokens for rule in rules)
 
-    def rules(self, cut: int, tokens: int) -> Section | None:
+    def rules(self, cut: int, tokens: int, task: Task = ()) -> Section | None:
         """List the rules whose message has left; or all, for the system message."""
         rules = self.in_force
         if self.settings.rules_in == "user":
-            anchor = self.history.anchor(cut)
+            shown = {self.history.anchor(cut), *task}
             rules = rules[: bisect_left(rules, cut, key=_index)]
-            rules = [rule for rule in rules if rule.index != anchor]
-        return self._rule_list("rules", self._head_labels, rules, tokens)
+            rules = [rule for rule in rules if rule.index not in shown]
+        return self._rule_list("rules", self.head_labels, rules, tokens)
 
     def reminders(self, user: int, cut: int, tokens: int) -> Section | None:
         """List the rules whose message is there but far back: models heed the end."""
@@ -156,148 +153,10 @@ class Sections:
                 speaker = f"{labels.speaker(entry)}: " if entry.name else ""
                 lines.append(f"- {speaker}{escape(rule.text)}")
             sources = frozenset(map(_index, rules))
-            return self._section("rules", labels.word(heading), lines, sources)
+            return self.section("rules", labels.word(heading), lines, sources)
 
         key = heading, labels.language, *rules
         return self.history.memo(rules[-1].index, key, write)
-
-    # The digest and the finished steps
-
-    def head(
-        self, cut: int, tokens: int, shrunk_texts: Callable[[], dict[int, str]]
-    ) -> list[Section]:
-        """Write both. `shrunk_texts` gives what the prompt shows of shrunk messages."""
-        if tokens < shares.LEAST_SECTION_TOKENS:
-            return []
-        compaction = self.compaction
-        summaries = tuple(
-            summary
-            for summary in self.request.summaries
-            if summary.length <= compaction.moment and summary.end <= cut
-        )
-
-        def write() -> list[Section]:
-            steps = self._steps(cut, tokens, shrunk_texts)
-            left = tokens - steps.tokens if steps else tokens
-            left = min(left, shares.MOST_DIGEST_TOKENS[self.settings.mode])
-            sections = self._digest(cut, left, summaries), steps
-            return [section for section in sections if section]
-
-        key = (
-            "head",
-            self._moment,
-            cut,
-            tokens,
-            self.settings,
-            compaction.state,
-            compaction.trigger,
-            compaction.profile,
-            summaries,
-            self.request.forgotten,
-            *compaction.limits.items(),
-        )
-        return self.history.memo(max(self._moment, cut), key, write)
-
-    def _steps(
-        self, cut: int, tokens: int, shrunk_texts: Callable[[], dict[int, str]]
-    ) -> Section | None:
-        if self.compaction.state is State.FROZEN:
-            return None
-        if not self.history.pairing.has_results(0, self._moment + 1):
-            return None
-        if cut and self.settings.mode is not Mode.FULL:  # the digest gets the rest
-            tokens = int(tokens * shares.SHARES[self.compaction.profile].steps)
-        tokens -= HEADING_TOKENS
-        if tokens < shares.LEAST_SECTION_TOKENS:
-            return None
-        labels = self._head_labels
-        text, sources = self.history.finished_steps.write(
-            self._entries,
-            cut,
-            max(self._moment, cut),
-            tokens,
-            labels,
-            shrunk_texts(),
-            self.history.anchor(cut),
-        )
-        if forgotten := self.request.forgotten:
-            text = forgotten.without(text, self._entries[max(sources, default=0)].at)
-        return self._section("steps", labels.word("steps"), [text], frozenset(sources))
-
-    def _digest(
-        self, cut: int, tokens: int, summaries: Sequence[Summary]
-    ) -> Section | None:
-        left = tokens - HEADING_TOKENS
-        if not cut or left < shares.LEAST_SECTION_TOKENS:
-            return None
-        history = self.history
-        labels = self._head_labels
-        written = ""
-        if self.compaction.state is State.FROZEN:
-            lines = history.digest.last_word(self._entries, cut, left)
-        else:
-            prose = left
-            if self.settings.mode is Mode.SUMMARY:
-                prose = self.settings.summary_tokens
-            # A third of the digest is kept for exact facts.
-            written, used = self._summaries(summaries, min(prose, left - tokens // 3))
-            lines = history.digest.choose(
-                self._entries,
-                cut,
-                left - used,
-                prose_tokens=prose - used,
-                shown=history.anchor(cut),
-                favoured=self._favoured_terms(),
-            )
-
-        def write(kept: list[digest.Line]) -> str:
-            return written + digest.write(kept, self._entries, labels)
-
-        lines = [line for line in lines if not self._is_forgotten(line)]
-        return self._fitted("digest", labels, lines, write, tokens)
-
-    def _is_forgotten(self, line: digest.Line) -> bool:
-        if self.request.forgotten is None:
-            return False
-        screen = Screen(self.request.forgotten)
-        text = self._entries[line.index].text
-        start = text.find(line.text)
-        if start < 0:  # it was shortened
-            text = line.text
-            start = 0
-        span = Span(start, start + len(line.text))
-        return screen.shown(self._entries, line.index, text, span) != [span]
-
-    def _summaries(self, summaries: Sequence[Summary], tokens: int) -> tuple[str, int]:
-        """Return the latest summaries that fit, and the tokens that they take."""
-        labels = self._head_labels
-        written = ""
-        used = 0
-        for summary in reversed(summaries):
-            text = summary.text
-            if forgotten := self.request.forgotten:
-                text = forgotten.without(text, self._entries[summary.start].at)
-            text = escape(text)
-            when = labels.when(self._entries[summary.end - 1])
-            line = f"[{when}] {labels.word('summary')}: {text}\n"
-            cost = self.history.counter.text(line)
-            if text not in written and used + cost <= tokens:
-                written = line + written
-                used += cost
-        return written, used
-
-    def _favoured_terms(self) -> set[str]:
-        """Return, after a shift, the terms of recent requests with the new intent."""
-        if self.compaction.trigger is not Trigger.SHIFT:
-            return set()
-        history = self.history
-        turn = self._entries[self._moment].turn
-        intent = history.intent(self._moment)
-        favoured: set[str] = set()
-        for user in history.users[max(0, turn - shares.FAVOURED_TURNS) : turn]:
-            if history.intent(user) == intent:
-                favoured.update(terms(self._entries[user].own_text[:_FOCUS_CHARACTERS]))
-        return favoured
 
     # The tail
 
@@ -321,7 +180,7 @@ class Sections:
         memories = self.request.memories
         chosen = choose_memories(memories, entry.own_text, entry.at, room, cost_of)
         lines = list(map(line_of, chosen))
-        section = self._section("memories", labels.word("memories"), lines)
+        section = self.section("memories", labels.word("memories"), lines)
         borrowed = tuple(Borrowed(memory.text, memory) for memory in chosen)
         return section and section._replace(borrowed=borrowed)
 
@@ -380,12 +239,12 @@ class Sections:
             label = _document_label(1, first)
             room = left - count(label) - 2
             if room >= shares.LEAST_SECTION_TOKENS:
-                focus = self._entries[user].own_text[:_FOCUS_CHARACTERS]
+                focus = self._entries[user].own_text[:FOCUS_CHARACTERS]
                 text = shrink(escape(first.text), room, count, focus=focus)
                 sent.append(first._replace(text=text))
                 lines.append(label + escape(text))
         heading = self._labels(user).word("documents")
-        return self._section("documents", heading, lines), sent
+        return self.section("documents", heading, lines), sent
 
     def clock(self, user: int, anything_cut: bool) -> Section | None:
         at, paused = self._time_of(user)
@@ -428,15 +287,15 @@ class Sections:
         self,
         part: str,
         labels: Labels,
-        items: list[Quoted],
-        write: Callable[[list[Quoted]], str],
+        items: list[Passage],
+        write: Callable[[list[Passage]], str],
         tokens: int,
     ) -> Section | None:
         """Count items chosen by estimates, and drop the last until they fit."""
         items = list(items)
         while True:
             sources = frozenset(map(_index, items))
-            section = self._section(part, labels.word(part), [write(items)], sources)
+            section = self.section(part, labels.word(part), [write(items)], sources)
             if section is None or section.tokens <= tokens:
                 return section
             if not items:
@@ -445,7 +304,7 @@ class Sections:
             while items and excess > 0:
                 excess -= len(items.pop().text)
 
-    def _section(
+    def section(
         self,
         part: str,
         heading: str,

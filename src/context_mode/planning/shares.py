@@ -40,6 +40,11 @@ MOST_DIGEST_TOKENS = {
 # steps that would take their place.
 LEAST_TASK_HEAD_TOKENS = 1100
 MOST_TASK_HEAD = 0.65  # of the room, in reaching that
+# Beside finished steps, the most of the head for statements that the work likely needs.
+STATEMENTS_BESIDE_STEPS = 0.2
+# Of the budget: under `stable_budget`, a head that needs it may grow by this. It lies
+# above the threshold of a compaction, so it displaces nothing.
+HEAD_GROWTH = 0.15
 FROZEN_HEAD_TOKENS = 80  # one line on where things stood
 LEAST_SECTION_TOKENS = 16  # with less, a section says nothing worth its heading
 FAVOURED_TURNS = 30  # after a shift, the digest favours the words of so many turns
@@ -79,8 +84,6 @@ LOOP_TAIL = 0.15  # of the room: for recall, in a loop that has earlier turns
 
 # The task of an earlier turn. Keeping it costs room, and losing it may cost the work.
 MOST_TASK = 0.6  # of the room: a longer one is left to the digest
-LONGEST_NUDGE = 80  # characters
-MOST_NUDGE_TERMS = 1  # with more words of substance, a message is a request
 LEAST_BRIEF_TOKENS = 200  # a request this long is a brief, which outlasts remarks
 REMARK = 0.25  # of the brief's length: a longer message is a new task
 MOST_REMARKS = 2  # after more different ones, the work has moved on

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from context_mode.messages.message import Entry
 from context_mode.messages.pairing import CallPairing
 from context_mode.planning import shares
-from context_mode.text.references import is_filler, stands_alone
-from context_mode.text.topics import key_terms
+from context_mode.text.references import is_nudge, only_urges
 
 # The user message that set a task, and then those that may have changed it.
 Task = tuple[int, ...]
@@ -21,9 +20,11 @@ def next_task(
     also outlasts a few short messages, such as a harness's complaint about a reply:
     keeping it in doubt only costs tokens.
     """
+    if task and only_urges(said.own_text):
+        return task  # it may approve a plan, before any tool was run
     if not (task and pairing.has_results(task[0] + 1, said.index)):
         return (said.index,)
-    if _is_nudge(said.own_text):
+    if is_nudge(said.own_text):
         return task
 
     first, *later = task
@@ -34,15 +35,6 @@ def next_task(
     if _is_remark(said, entries[first]) and len(later) <= shares.MOST_REMARKS:
         return (first, *later)
     return (said.index,)
-
-
-def _is_nudge(text: str) -> bool:
-    """Tell whether a message asks for nothing of its own, as "Go on" doesn't."""
-    if len(text) > shares.LONGEST_NUDGE:
-        return False
-    if is_filler(text):
-        return True
-    return len(key_terms(text)) <= shares.MOST_NUDGE_TERMS and not stands_alone(text)
 
 
 def _is_remark(said: Entry, request: Entry) -> bool:

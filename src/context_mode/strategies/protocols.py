@@ -6,7 +6,7 @@ asks of rules and of recall, which ours and the adapters of those objects both p
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
@@ -78,8 +78,8 @@ class RuleTracker(Protocol):
         """The rules in force, in log order."""
 
     @property
-    def doubtful(self) -> Mapping[int, Sequence[str]]:
-        """The sentences that may be rules but are not pinned, by message."""
+    def doubtful(self) -> dict[int, list[str]]:
+        """The sentences that may be rules but are not pinned, by message in order."""
 
     def add(self, entry: Entry) -> None:
         """Read the next user message."""

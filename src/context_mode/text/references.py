@@ -15,6 +15,8 @@ from context_mode.text.topics import key_terms
 # Reading more would cost time on every message, and mostly find pasted text.
 _END_CHARACTERS = 300
 _LONGEST_FILLER = 160
+_LONGEST_NUDGE = 80
+_MOST_NUDGE_TERMS = 1  # with more words of substance, a message is a request
 
 # With so many terms before it, a pronoun likely points inside its own message.
 _OWN_SUBJECT_TERMS = 2
@@ -105,6 +107,22 @@ def is_filler(sentence: str) -> bool:
         return False
     read = folded(sentence)
     return _skip_phrases(pattern("references.pleasantry"), read) == len(read)
+
+
+def only_urges(text: str) -> bool:
+    """Tell whether a text is filler, or says no more than "Looks good, go ahead"."""
+    if len(text) > _LONGEST_FILLER:
+        return False
+    return is_filler(pattern("references.urges").sub(" ", folded(text)))
+
+
+def is_nudge(text: str) -> bool:
+    """Tell whether a message asks for nothing of its own, as "Go on" doesn't."""
+    if len(text) > _LONGEST_NUDGE:
+        return False
+    if only_urges(text):
+        return True
+    return len(key_terms(text)) <= _MOST_NUDGE_TERMS and not stands_alone(text)
 
 
 def _points_inside(text: str, pointer: re.Match[str]) -> bool:

@@ -1,7 +1,8 @@
-"""The digest: the sentences before a cut that are most worth their tokens, verbatim."""
+"""The digest, headed "Where things stand": what the work needs from before a cut."""
 
 from context_mode.strategies.digest.choosing import Digest
-from context_mode.strategies.digest.judging import Line
+from context_mode.strategies.digest.lines import Line, Note
+from context_mode.strategies.digest.scope import Scope
 from context_mode.strategies.digest.writing import write
 
-__all__ = ["Digest", "Line", "write"]
+__all__ = ["Digest", "Line", "Note", "Scope", "write"]

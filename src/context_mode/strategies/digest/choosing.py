@@ -1,42 +1,102 @@
-"""Chooses the lines of a digest."""
+"""Fills the room of a digest, part by part in order of need."""
 
-from bisect import bisect_left, insort
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from itertools import starmap
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Set
+from dataclasses import replace
+from itertools import chain, islice
 
-from context_mode.lru import LRUCache
-from context_mode.messages.message import Entry
-from context_mode.strategies.digest.judging import Line, doubtful_of, facts_of, prose_of
+from context_mode.strategies.digest import tuning
+from context_mode.strategies.digest.calls import Calls
+from context_mode.strategies.digest.lines import Line, Note, Part
+from context_mode.strategies.digest.overview import pieces_of_work, topics
+from context_mode.strategies.digest.plans import latest_plan
+from context_mode.strategies.digest.questions import latest_request, open_questions
+from context_mode.strategies.digest.reader import Reader
+from context_mode.strategies.digest.scope import Scope
+from context_mode.strategies.digest.statements import Statements, last_word
 from context_mode.strategies.protocols import RuleTracker
-from context_mode.strategies.snapshot import Snapshot
-from context_mode.text.terms import terms
+from context_mode.strategies.tool_output.shrink import shrink
 
-# Sentences that may be rules come first. They get a third of the room, or this much.
-_DOUBTFUL_TOKENS = 100
-_RESERVED_DOUBTFUL_LINES = 3
-# Exact facts get this share of the rest before prose does, and then what prose leaves.
-_FACTS_SHARE = 0.6
-# A line's speaker and date take this on average, since a date is not repeated.
-_LABEL_TOKENS = 6
-# After so many lines in a row that don't fit, a better fill is not worth the counting.
+# After so many notes in a row that don't fit, a better fill is not worth the counting.
 _MOST_MISSES = 6
+_LEAST_SHORTENED_TOKENS = 40
 
-# Prose loses this much score for each message since, so beyond a point it never wins.
-_FADING = 0.02
-_PROSE_MESSAGES = 400
-# How much prose is read for each token of room. More gives a better choice, slowly.
-_CHARACTERS_READ = 7
-_CHARACTERS_READ_FOR_TOPIC = 30
-_FAVOURED_BONUS = 1.5
-_LAST_WORD_MESSAGES = 20
 
-_index = attrgetter("index")
-_score = attrgetter("score")
+class Selection:
+    """The notes that were chosen so far, the most needed first."""
+
+    def __init__(self, scope: Scope, count: Callable[[str], int], tokens: int) -> None:
+        self.notes: list[Note] = []
+        self.left = tokens
+        self._scope = scope
+        self._count = count
+        self._places: set[tuple[int, int]] = set()
+        self.quoted: set[int] = set()  # the messages that have a row
+        self._parts = {Part.STATEMENTS}
+        self._blocks: list[Line] = []
+
+    def take(self, notes: Iterable[Note], most: float) -> None:
+        """Add the notes that fit in `most` tokens."""
+        floor = max(0, self.left - most)
+        misses = 0
+        for note in notes:
+            new = tuple(line for line in dict.fromkeys(note) if not self._has(line))
+            tokens = self._cost(new)
+            if not note or self.left - tokens < floor:
+                misses += 1
+                if misses == _MOST_MISSES:
+                    return
+            elif new and not any(map(self._scope.is_forgotten, new)):
+                self._add(new, tokens)
+                misses = 0
+
+    def take_block(self, line: Line, most: float) -> None:
+        """Add a text of several lines whole, or else shortened and marked."""
+        room = int(most) - tuning.HEADING_TOKENS - tuning.LABEL_TOKENS
+        if self._tokens(line) > room:
+            if room < _LEAST_SHORTENED_TOKENS:
+                return
+            line = replace(line, text=shrink(line.text, room, self._count), tokens=0)
+        self.take([(line,)], self.left)
+
+    def _add(self, note: Note, tokens: int) -> None:
+        self.notes.append(note)
+        self.left -= tokens
+        for line in note:
+            self._parts.add(line.part)
+            if line.is_quote:
+                self._places.add((line.index, line.place))
+                self.quoted.add(line.index)
+            if line.part in (Part.REQUEST, Part.PLAN):
+                self._blocks.append(line)
+
+    def _has(self, line: Line) -> bool:
+        if not line.is_quote:
+            return False
+        if (line.index, line.place) in self._places:
+            return True
+        return any(
+            block.index == line.index and line.text in block.text
+            for block in self._blocks
+        )
+
+    def _cost(self, note: Note) -> int:
+        rows = {line.index for line in note} - self.quoted
+        parts = {line.part for line in note} - self._parts
+        tokens = sum(map(self._tokens, note))
+        return (
+            tokens
+            + tuning.LABEL_TOKENS * len(rows)
+            + tuning.HEADING_TOKENS * len(parts)
+        )
+
+    def _tokens(self, line: Line) -> int:
+        if not line.tokens:
+            line.tokens = self._count(line.text) + line.text.count("\n")
+        return line.tokens
 
 
 class Digest:
-    """The lines that a log offers for a digest.
+    """What a log offers for a digest.
 
     A digest is always chosen from the log, never from an earlier digest, so it does
     not decay.
@@ -45,167 +105,87 @@ class Digest:
     def __init__(self, count: Callable[[str], int], rules: RuleTracker) -> None:
         self._count = count
         self._rules = rules
-        # These two hold the lines of the first `_messages_read` messages.
-        self._facts: list[Line] = []  # the best and newest last
-        self._doubtful: list[Line] = []  # in log order
-        self._messages_read = 0
-        self._prose: LRUCache[int, list[Line]] = LRUCache(2 * _PROSE_MESSAGES)
-        self._prose_end = 0  # no message from here on is in `_prose`
+        self._reader = Reader(rules)
+        self._calls = Calls()
 
     def truncate(self, length: int) -> None:
         """Forget the messages from this index on."""
-        if length < self._messages_read:
-            self._facts = [line for line in self._facts if line.index < length]
-            self._doubtful = [line for line in self._doubtful if line.index < length]
-            self._messages_read = length
-        if length < self._prose_end:
-            self._prose.discard_where(lambda index: index >= length)
-            self._prose_end = length
+        self._reader.truncate(length)
+        self._calls.truncate(length)
 
-    def snapshot(self, entries: Sequence[Entry], start: int, end: int) -> Snapshot:
-        """Return the facts and doubtful sentences of these messages."""
-        self._read_to(entries, end)
-        return {
-            "facts": _rows(self._facts, start, end),
-            "doubtful_lines": _rows(self._doubtful, start, end),
-        }
+    def snapshot(self, *_: object) -> dict[str, object]:
+        return {}
 
-    def restore(self, snapshot: Snapshot, length: int) -> None:
-        """Fill an empty digest from the snapshot of the first `length` messages."""
-        self._facts = sorted(starmap(Line, snapshot["facts"]), key=_score)
-        self._doubtful = list(starmap(Line, snapshot["doubtful_lines"]))
-        self._messages_read = length
+    def restore(self, *_: object) -> None:
+        pass
+
+    def needed_tokens(self, scope: Scope, tokens: int, most_statements: int) -> int:
+        """Return how much of this room the work likely needs."""
+        selection = self._essentials(scope, tokens)
+        statements = Statements(scope, self._reader, tokens, frozenset())
+        selection.take(statements.notes(needed=True), most_statements)
+        return tokens - selection.left
 
     def choose(
-        self,
-        entries: Sequence[Entry],
-        cut: int,
-        tokens: int,
-        *,
-        prose_tokens: int,
-        shown: int | None = None,
-        favoured: Set[str] = frozenset(),
-    ) -> list[Line]:
-        """Return lines from before the cut in about `tokens`, the most valuable first.
+        self, scope: Scope, tokens: int, *, prose_tokens: int, favoured: Set[str]
+    ) -> list[Note]:
+        """Return notes from before the cut in about `tokens`, the most needed first.
 
-        Message `shown` is left out, since the prompt has it though it is before the
-        cut. Prose takes `prose_tokens` at most, and counts more with a `favoured` term.
+        What is only nice to have takes `prose_tokens` at most. A sentence counts more
+        with a `favoured` term.
         """
-        self._read_to(entries, cut)
-        chosen: dict[str, Line] = {}  # by text, so that a repeat is left out
+        reader = self._reader
+        selection = self._essentials(scope, tokens)
+        statements = Statements(scope, reader, tokens, favoured)
+        selection.take(statements.notes(needed=True), selection.left)
 
-        def best_first(lines: list[Line]) -> Iterator[Line]:
-            for line in reversed(lines):
-                if line.index < cut and line.index != shown:
-                    yield line
+        prose_tokens -= tokens - selection.left
+        selection.left = max(0, min(selection.left, prose_tokens))
+        work = chain(self._calls.files(scope), pieces_of_work(scope, reader))
+        selection.take(work, tuning.MOST_WORK * tokens)
+        earlier = topics(scope, reader, selection.quoted)
+        selection.take(earlier, tuning.MOST_TOPICS * tokens)
+        selection.take(statements.notes(needed=False), selection.left)
+        return selection.notes
 
-        doubtful_room = max(tokens // 3, min(tokens, _DOUBTFUL_TOKENS))
-        left = tokens - self._take(best_first(self._doubtful), doubtful_room, chosen)
-        left -= self._take(best_first(self._facts), int(left * _FACTS_SHARE), chosen)
-        prose_room = min(left, prose_tokens)
-        prose = self._recent_prose(entries, cut, shown, prose_room, favoured)
-        left -= self._take(prose, prose_room, chosen)
-        self._take(best_first(self._facts), left, chosen)
-        return list(chosen.values())
-
-    def doubtful_tokens(self, entries: Sequence[Entry], cut: int) -> int:
+    def doubtful_tokens(self, cut: int) -> int:
         """Return what recall must leave for the latest sentences that may be rules."""
-        self._read_to(entries, cut)
-        end = bisect_left(self._doubtful, cut, key=_index)
-        latest = self._doubtful[max(0, end - _RESERVED_DOUBTFUL_LINES) : end]
-        tokens = sum(self._tokens(line) + _LABEL_TOKENS for line in latest)
-        return min(tokens, _DOUBTFUL_TOKENS)
+        latest = (index for index in reversed(self._rules.doubtful) if index < cut)
+        texts = (text for index in latest for text in self._rules.doubtful[index])
+        tokens = sum(
+            self._count(text) + tuning.LABEL_TOKENS
+            for text in islice(texts, tuning.RESERVED_DOUBTFUL)
+        )
+        return min(tokens, tuning.MOST_DOUBTFUL_TOKENS)
 
-    def last_word(self, entries: Sequence[Entry], cut: int, tokens: int) -> list[Line]:
+    def last_word(self, scope: Scope, tokens: int) -> list[Note]:
         """Return one line on where things stood: the user's last words of substance."""
-        for entry in reversed(entries[max(0, cut - _LAST_WORD_MESSAGES) : cut]):
-            if entry.role != "user":
-                continue
-            prose = self._prose_of(entry)
-            fitting = [line for line in prose if self._tokens(line) <= tokens]
-            if fitting:
-                return [max(fitting, key=attrgetter("score", "tokens"))]
-        return []
+        selection = Selection(scope, self._count, tokens)
+        selection.take(last_word(scope, self._reader), tokens)
+        return selection.notes[:1]
 
-    def _read_to(self, entries: Sequence[Entry], cut: int) -> None:
-        for entry in entries[self._messages_read : cut]:
-            doubtful = self._rules.doubtful.get(entry.index)
-            if doubtful:
-                self._doubtful += doubtful_of(entry, doubtful)
-            for line in facts_of(entry, self._rules_in(entry)):
-                insort(self._facts, line, key=_score)
-        self._messages_read = max(self._messages_read, cut)
+    def _essentials(self, scope: Scope, tokens: int) -> Selection:
+        """Choose the request, the to-do list, the plan, skills and open questions."""
+        selection = Selection(scope, self._count, tokens)
+        if request := latest_request(scope):
+            selection.take_block(request, tuning.MOST_REQUEST * tokens)
+        selection.take(self._calls.skills(scope), tuning.MOST_WORK * tokens)
+        for line in self._calls.todo_list(scope):
+            selection.take_block(line, tuning.MOST_PLAN * selection.left)
+        self._add_plan(selection, scope, tokens)
+        questions = islice(open_questions(scope, self._reader), tuning.MOST_QUESTIONS)
+        selection.take(questions, tuning.MOST_OPEN * tokens)
+        return selection
 
-    def _take(self, lines: Iterable[Line], room: int, chosen: dict[str, Line]) -> int:
-        """Add to `chosen` the lines that fit, and return the tokens that they take."""
-        used = 0
-        misses = 0
-        for line in lines:
-            if line.text in chosen:
-                continue
-            tokens = line.tokens or self._tokens(line)
-            if used + tokens <= room:
-                chosen[line.text] = line
-                used += tokens
-                misses = 0
-                continue
-            misses += 1
-            if misses == _MOST_MISSES:
-                break
-        return used
-
-    def _tokens(self, line: Line) -> int:
-        if not line.tokens:
-            line.tokens = self._count(line.text) + _LABEL_TOKENS
-        return line.tokens
-
-    def _recent_prose(
-        self,
-        entries: Sequence[Entry],
-        cut: int,
-        shown: int | None,
-        room: int,
-        favoured: Set[str],
-    ) -> list[Line]:
-        """Return a few times as much of the latest prose as would fit, best first."""
-        per_token = _CHARACTERS_READ_FOR_TOPIC if favoured else _CHARACTERS_READ
-        characters_left = room * per_token
-        oldest = max(0, cut - _PROSE_MESSAGES + 1)
-        lines = []
-        for index in reversed(range(oldest, cut)):
-            if characters_left <= 0:
-                break
-            if index == shown:
-                continue
-            for line in self._prose_of(entries[index]):
-                lines.append(line)
-                characters_left -= len(line.text)
-
-        def worth(line: Line) -> float:
-            score = line.score
-            if favoured and not favoured.isdisjoint(terms(line.text)):
-                score += _FAVOURED_BONUS
-            return score + _FADING * line.index
-
-        return sorted(lines, key=worth, reverse=True)
-
-    def _prose_of(self, entry: Entry) -> list[Line]:
-        lines = self._prose.get(entry.index)
-        if lines is None:
-            lines = prose_of(entry, self._rules_in(entry))
-            self._prose.put(entry.index, lines)
-            self._prose_end = max(self._prose_end, entry.index + 1)
-        return lines
-
-    def _rules_in(self, entry: Entry) -> str:
-        if entry.role != "user":
-            return ""
-        return "\n".join(self._rules.said_in(entry.index))
-
-
-def _rows(lines: list[Line], start: int, end: int) -> list[tuple[int, int, str, float]]:
-    return [
-        (line.index, line.place, line.text, line.score)
-        for line in lines
-        if start <= line.index < end
-    ]
+    def _add_plan(self, selection: Selection, scope: Scope, tokens: int) -> None:
+        plan, is_taken_up = latest_plan(scope, self._reader) or (None, False)
+        called = self._calls.plan(scope)
+        if called and not (plan and is_taken_up and plan.index > called.index):
+            plan = called
+            is_taken_up = True
+        if plan is None or plan.index >= scope.cut or plan.index in scope.shown:
+            return
+        if is_taken_up:
+            selection.take_block(plan, tuning.MOST_PLAN * selection.left)
+        else:
+            selection.take([(plan,)], tuning.MOST_PROPOSAL * tokens)

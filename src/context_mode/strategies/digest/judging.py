@@ -1,236 +1,225 @@
-"""Judges a message sentence by sentence, for the digest.
+"""Reads a message sentence by sentence, and scores each for the digest."""
 
-A fact is kept, reasoning is cut to its conclusion, and filler is dropped.
-"""
-
+import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterator, Sequence
 
 from context_mode.messages.message import Entry
-from context_mode.text.languages import pattern, pattern_source, words
-from context_mode.text.own_words import own_words, unquoted, without_our_blocks
-from context_mode.text.references import is_filler
-from context_mode.text.sentences import QUESTION_MARKS, sentences
-
-# A line's score is the sum of what it holds and who says it. Only the order matters.
-_IDENTIFIER_SCORE = 3.0
-_OPENING_SCORE = 2.0  # the start of the first request says what it is all about
-_AMOUNT_SCORE = 1.5
-_CONCLUSION_SCORE = 1.0
-_PASTE_PENALTY = 1.5
-_USER_ABOUT_SELF_SCORE = 2.0
-_USER_STATEMENT_SCORE = 1.5
-_USER_QUESTION_SCORE = 1.0
-_REPLY_STATEMENT_SCORE = 0.5
-
-# These are in characters. Reading more takes time, and mostly finds pasted text.
-_FACTS_END = 3000  # of each end of a message; a longer reply is not read for facts
-_PROSE_END = 800
-_OPENING_LENGTH = 200
-_PASTE_LENGTH = 1500  # a longer message is likely pasted
-_SHORT_REPLY = 400  # a longer one is taken for reasoning
-_LONGEST_SENTENCE = 400
-_SHORTEST_SPACED_PROSE = 12
-_SHORTEST_UNSPACED_PROSE = 5
-
-# So many sentences from the start and from the end of a message count as its prose.
-_FIRST_PROSE_SENTENCES = 4
-_LAST_PROSE_SENTENCES = 2
-# A reply's conclusion is looked for in so many.
-_FIRST_REPLY_SENTENCES = 2
-_LAST_REPLY_SENTENCES = 3
-
-_IDENTIFIER = re.compile(
-    r"(?:[A-Za-z][-_#]?|#)\d{3}|\d{5}|\d{3}-\d{3}|\w@\w+\.\w|\w/[\w.-]{1,60}[/.]\w",
-    re.ASCII,
+from context_mode.strategies.digest import tuning
+from context_mode.strategies.digest.cues import (
+    IDENTIFIER,
+    cues_of,
+    is_list_item,
+    is_question,
 )
-_AMOUNT_IN_SIGNS = r"[$€£¥￥]\s?\d|\d(?:[-/:.]\d|\s?%)"
-# These two begin with one class of characters, which `re` finds quickly.
-_MAYBE_EXACT = re.compile(r"[0-9/@]")
-_LONG_NUMBER = re.compile(
-    r"[0-9][0-9]{3}(?:[0-9]|(?<=[A-Z][0-9]{4})|(?<=[A-Z][-_][0-9]{4}))"
-)
-_DIGITS_TO_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+from context_mode.strategies.digest.lines import Line
+from context_mode.strategies.digest.model import Model, fitted_model
+from context_mode.strategies.protocols import RuleTracker
+from context_mode.text.identification import language_of
+from context_mode.text.languages import DEFAULT_LANGUAGE
+from context_mode.text.own_words import own_words, unquoted
+from context_mode.text.references import is_filler, only_urges
+from context_mode.text.sentences import sentences
+from context_mode.text.topics import key_terms
 
-_SPEAKERS = ("user", "assistant")
-_PlacedSentence = tuple[int, str]
+VALUES = frozenset({"identifier", "amount", "when", "number"})
 
-
-@dataclass(slots=True, eq=False)
-class Line:
-    """A sentence that a digest may quote."""
-
-    index: int  # of its message
-    place: int  # in its message
-    text: str
-    score: float
-    tokens: int = 0  # counted when first needed
+_CLAUSE_END = re.compile(r"(?<=[,;] )|(?<=[，；])")
+_BRIEF_BYTES = 16
+_NAMING_TERMS = 2  # an answer that repeats so many of its question's can stand alone
+_LEAST_TERMS = 3  # with fewer, a change doesn't say what it changes
 
 
-def facts_of(entry: Entry, rules: str) -> list[Line]:
-    """Return a message's exact facts, which compete however old they are.
-
-    The opening request counts as one. Sentences that are in `rules` are left out.
-    """
-    text = _spoken_text(entry)
-    sign = _sign_of_fact(entry.role, text)
-    if sign is None:
-        return []
-    is_opening = entry.role == "user" and entry.turn == 1
-    if not (is_opening or len(text) > _FACTS_END or sign.search(text)):
-        return []
-
-    is_pasted = len(text) > _PASTE_LENGTH and not is_opening
-    lines = []
-    for place, sentence in _sentences_near_ends(entry, rules, _FACTS_END):
-        score = _exactness(sentence) if sign.search(sentence) else 0.0
-        if is_opening and place < _OPENING_LENGTH and not is_filler(sentence):
-            score = max(score, _OPENING_SCORE)
-        if not score:
-            continue
-        score += _speaker_score(entry.role, sentence)
-        if is_pasted:
-            score -= _PASTE_PENALTY
-        lines.append(Line(entry.index, place, sentence, score))
+def lines_of(
+    entry: Entry, previous: Entry | None, following: Entry | None, rules: RuleTracker
+) -> list[Line]:
+    """Return a message's sentences with their scores, less its filler and its rules."""
+    lines = unscored_lines(entry, previous, rules)
+    model = fitted_model()
+    for line, signs in zip(lines, signs_of(lines, following, model), strict=True):
+        line.score = model.score(signs)
+        if _says_nothing(line):
+            line.score = -math.inf
     return lines
 
 
-def doubtful_of(entry: Entry, texts: Sequence[str]) -> list[Line]:
-    """Return lines for the sentences that may be rules, but were not pinned."""
-    own = own_words(entry.stated_text)
-    return [Line(entry.index, own.find(text), text, 0) for text in texts]
+def signs_of(
+    lines: Sequence[Line], following: Entry | None, model: Model
+) -> Iterator[dict[str, float]]:
+    """Yield the inputs of the model for each sentence of one message."""
+    opening = ""
+    if lines and following is not None and "user" in lines[0].cues:
+        opening = following.text[: tuning.REPLY_END]
+    taken_up = key_terms(opening)
+    # A reply that opens with "Noted." was told something, and had nothing to explain.
+    is_acknowledged = any(map(_is_brief, sentences(opening)[:1]))
+    for line in lines:
+        yield {
+            **dict.fromkeys(line.cues, 1.0),
+            "wording": model.wording_score(line.text),
+            "length": math.log(len(line.terms) + 1),
+            "neighbours": math.log(len(lines)),
+            "first": line is lines[0] and len(lines) > 1,
+            "acknowledged": is_acknowledged,
+            "taken_up": len(line.terms & taken_up) / (len(line.terms) + 1),
+        }
 
 
-def prose_of(entry: Entry, rules: str) -> list[Line]:
-    """Return what the user or a short reply said, or a long reply's conclusion."""
-    if entry.role not in _SPEAKERS:
+def unscored_lines(
+    entry: Entry, previous: Entry | None, rules: RuleTracker
+) -> list[Line]:
+    """`previous` is the message before this one, which it may answer or repeat."""
+    if entry.role not in ("user", "assistant"):
         return []
-    if entry.role == "assistant" and len(entry.text) > _SHORT_REPLY:
-        said = _conclusion(entry.text)
-    else:
-        said = _sentences_near_ends(entry, rules, _PROSE_END)
-        del said[_FIRST_PROSE_SENTENCES:-_LAST_PROSE_SENTENCES]
+    text = quotable_text(entry)
+    language = language_of(text) or DEFAULT_LANGUAGE
+    doubtful = rules.doubtful.get(entry.index, ())
+    # Rules have a list of their own, and a retired one must not return.
+    pinned = ""
+    if entry.role == "user":
+        said = rules.said_in(entry.index)
+        pinned = "\n".join(rule for rule in said if rule not in doubtful)
 
     lines = []
-    for place, sentence in said:
-        if _is_too_short(sentence) or is_filler(sentence):
+    for place, sentence in _sentences_near_ends(entry, text):
+        if sentence in pinned or only_urges(sentence):
             continue
-        score = _speaker_score(entry.role, sentence)
-        if _concludes(sentence):
-            score += _CONCLUSION_SCORE
-        lines.append(Line(entry.index, place, sentence, score))
+        cues = cues_of(sentence, language) | _cues_of_place(entry, text, place)
+        if any(sentence in each or each in sentence for each in doubtful):
+            cues.add("doubtful")
+        line = Line(entry.index, place, sentence, terms=key_terms(sentence))
+        line.cues = frozenset(cues)
+        lines.append(line)
+
+    if previous is not None and entry.role == "user":
+        _link_answer(entry, lines, previous)
+    elif previous is not None and previous.role == "user":
+        _mark_reply(lines, previous)
+    _link_neighbours(lines)
     return lines
 
 
-def _spoken_text(entry: Entry) -> str:
-    return entry.own_text if entry.role == "user" else entry.text
+def has_identifier(entry: Entry) -> bool:
+    """Tell quickly whether a message is worth reading, however old it is."""
+    if entry.role == "user":
+        return bool(IDENTIFIER.search(entry.own_text, 0, tuning.LONG_REQUEST))
+    if entry.role != "assistant" or len(entry.text) > tuning.LONG_REPLY:
+        return False
+    return bool(IDENTIFIER.search(entry.text))
 
 
-def _quotable_text(entry: Entry) -> str:
+def quotable_text(entry: Entry) -> str:
     """Return a message's text without code, quotations and what the user pasted."""
     if entry.role == "user":
         return own_words(entry.stated_text)
     return unquoted(entry.text)
 
 
-def _sign_of_fact(role: str, text: str) -> re.Pattern[str] | None:
-    """Return what a fact of this message must hold, or None if it can have none."""
-    if role not in _SPEAKERS:
+def characters_read(entry: Entry) -> int:
+    if entry.role not in ("user", "assistant"):
+        return 0
+    return min(len(entry.own_text), 2 * _reach(entry))
+
+
+def closing_question(reply: Entry) -> Line | None:
+    """Return the question that ends a reply, unless the reply asks several."""
+    if reply.role != "assistant":
         return None
-    if role == "user" or len(text) <= _SHORT_REPLY:
-        return _MAYBE_EXACT
-    if len(text) > _FACTS_END:
+    text = quotable_text(reply)
+    said = sentences(text[-tuning.REPLY_END :])
+    asked = [each for each in said if is_question(each) and not is_filler(each)]
+    if len(asked) != 1 or asked[0] not in said[-2:] or is_list_item(asked[0]):
         return None
-    # Reasoning is full of small numbers, so only a long one counts there. This test
-    # takes a fifth of the pattern's time.
-    if b"0000" not in text.encode(errors="replace").translate(_DIGITS_TO_ZEROS):
-        return None
-    return _LONG_NUMBER
+    question = asked[0]
+    return Line(reply.index, text.rfind(question), question, terms=key_terms(question))
 
 
-def _exactness(sentence: str) -> float:
-    if _IDENTIFIER.search(sentence):
-        return _IDENTIFIER_SCORE
-    if _amount().search(sentence):
-        return _AMOUNT_SCORE
-    return 0.0
+def _reach(entry: Entry) -> int:
+    return tuning.USER_END if entry.role == "user" else tuning.REPLY_END
 
 
-@cache
-def _amount() -> re.Pattern[str]:
-    return re.compile(f"{_AMOUNT_IN_SIGNS}|{pattern_source('digest.amount')}")
-
-
-def _sentences_near_ends(entry: Entry, rules: str, reach: int) -> list[_PlacedSentence]:
-    """Return the sentences within `reach` characters of either end of a message."""
-    text = _quotable_text(entry)
+def _sentences_near_ends(entry: Entry, text: str) -> Iterator[tuple[int, str]]:
+    """Yield the sentences at either end of a message, each with its place."""
+    reach = _reach(entry)
     if len(text) <= 2 * reach:
         said = sentences(text)
     else:
         # The sentence at each cut is incomplete.
         said = sentences(text[:reach])[:-1] + sentences(text[-reach:])[1:]
 
-    found = []
     place = 0
     for sentence in said:
-        place = text.find(sentence, place)
-        # Rules have a list of their own, and a retired one must not return.
-        if len(sentence) <= _LONGEST_SENTENCE and sentence not in rules:
-            found.append((place, sentence))
-    return found
+        for piece in _pieces(sentence):
+            place = text.find(piece, place)
+            yield place, piece
 
 
-def _conclusion(reply: str) -> list[_PlacedSentence]:
-    """Return the sentence that concludes a long reply, or else its first plain one.
-
-    Only its first and last lines are read.
-    """
-    reply = without_our_blocks(reply).strip()
-    first_line, line_break, _ = reply[:_LONGEST_SENTENCE].partition("\n")
-    opening = sentences(first_line)
-    if not line_break:
-        opening = opening[:-1]
-    _, line_break, last_line = reply[-_LONGEST_SENTENCE:].rpartition("\n")
-    closing = sentences(last_line)
-    if not line_break:
-        closing = closing[1:]
-
-    for sentence in closing[-_LAST_REPLY_SENTENCES:] + opening[:_FIRST_REPLY_SENTENCES]:
-        if _concludes(sentence):
-            return [(reply.find(sentence), sentence)]
-    for sentence in opening:
-        if _is_plain(sentence):
-            return [(reply.find(sentence), sentence)]
-    return []
+def _pieces(sentence: str) -> list[str]:
+    """Return a sentence whole or, if it is very long, in runs of its clauses."""
+    if len(sentence) <= tuning.LONGEST_SENTENCE:
+        return [sentence]
+    runs = [""]
+    for clause in _CLAUSE_END.split(sentence):
+        if len(runs[-1]) + len(clause) > tuning.LONGEST_SENTENCE // 2:
+            runs.append("")
+        runs[-1] += clause
+    return [run.strip() for run in runs if 0 < len(run) <= 2 * tuning.LONGEST_SENTENCE]
 
 
-def _is_plain(sentence: str) -> bool:
-    """Tell whether a sentence is neither markup, an exclamation nor an introduction."""
-    return sentence[0] not in "`~>#" and sentence[-1] not in ":：!！"
+def _cues_of_place(entry: Entry, text: str, place: int) -> set[str]:
+    cues: set[str] = {entry.role}
+    is_user = entry.role == "user"
+    if is_user and entry.turn == 1 and place < tuning.OPENING:
+        cues.add("opening")
+    elif len(text) > (tuning.LONG_REQUEST if is_user else tuning.LONG_REPLY):
+        cues.add("long")
+    return cues
 
 
-def _is_too_short(sentence: str) -> bool:
-    if sentence.isascii():
-        return len(sentence) < _SHORTEST_SPACED_PROSE
-    return len(sentence) < _SHORTEST_UNSPACED_PROSE
+def _link_answer(entry: Entry, lines: list[Line], reply: Entry) -> None:
+    """Tie a user's short answer to the question that it answers."""
+    question = closing_question(reply)
+    if question is None:
+        return
+    if not lines and len(entry.own_text) <= tuning.SHORT_ANSWER:
+        # A plain "Yes" is filler anywhere else.
+        said = quotable_text(entry).strip()
+        if said and is_filler(said):
+            lines.append(Line(entry.index, 0, said, cues=frozenset({"user"})))
+    if not lines or "question" in lines[0].cues:
+        return
+    answer = lines[0]
+    if len(answer.text.encode(errors="replace")) <= tuning.SHORT_ANSWER:
+        answer.cues |= {"answer"}
+        if len(answer.terms & question.terms) < _NAMING_TERMS:
+            answer.leans_on = question
 
 
-def _concludes(sentence: str) -> bool:
-    lowered = sentence.lower()
-    if pattern("digest.opens_conclusion").match(lowered):
-        return True
-    return bool(pattern("digest.concludes").search(lowered))
+def _mark_reply(lines: Sequence[Line], request: Entry) -> None:
+    """Mark the sentences that only explain something, or say it back to the user."""
+    asked = request.own_text[: tuning.USER_END]
+    said = key_terms(asked)
+    explains = any(map(is_question, sentences(asked)))
+    for line in lines:
+        if explains:
+            line.cues |= {"explains"}
+        repeated = len(line.terms & said)
+        has_new_value = any(not term.isalpha() for term in line.terms - said)
+        if repeated >= tuning.SAME_TERMS * len(line.terms) and not has_new_value:
+            line.cues |= {"echo"}
 
 
-def _speaker_score(role: str, sentence: str) -> float:
-    """Rate the user's statements, above all about themselves, over all the rest."""
-    asks = sentence.endswith(QUESTION_MARKS + words("digest.question_endings"))
-    if role != "user":
-        return 0.0 if asks else _REPLY_STATEMENT_SCORE
-    if asks:
-        return _USER_QUESTION_SCORE
-    if pattern("digest.first_person").search(sentence):
-        return _USER_ABOUT_SELF_SCORE
-    return _USER_STATEMENT_SCORE
+def _link_neighbours(lines: Sequence[Line]) -> None:
+    """Tie a sentence such as "It is due on Friday" to the one before it."""
+    for number, line in enumerate(lines[1:]):
+        is_bare = len(line.terms) < _LEAST_TERMS and not VALUES.isdisjoint(line.cues)
+        if is_bare or "leans" in line.cues:
+            line.leans_on = lines[number]
+
+
+def _says_nothing(line: Line) -> bool:
+    return not line.terms and VALUES.isdisjoint(line.cues) and "answer" not in line.cues
+
+
+def _is_brief(sentence: str) -> bool:
+    return len(sentence.encode(errors="replace")) < _BRIEF_BYTES or is_filler(sentence)
