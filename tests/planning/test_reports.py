@@ -160,3 +160,13 @@ def test_a_report_that_was_only_tried_leaves_no_step():
 
     assert warm.build_prompt().messages == cold.build_prompt().messages
     assert "never sent" not in whole_text(warm.build_prompt().messages)
+
+
+def test_a_harness_that_refuses_an_action_opens_no_turn():
+    history = [user(TASK)]
+    for count in range(2, 8):
+        complaint = f"Please always provide EXACTLY ONE action, found {count} actions."
+        history += loop("mini-swe-agent", 10, start=10 * count)
+        history[-1] = user(complaint)
+    opening = cm.fit(history, 3000)[0]["content"]
+    assert opening.startswith(f"{TASK}\n\n<context-mode>")

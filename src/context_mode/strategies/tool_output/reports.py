@@ -8,6 +8,7 @@ import json
 import re
 
 from context_mode.messages.message import Call, Message, Report
+from context_mode.strategies.tool_output.shrink import patterns
 from context_mode.text.own_words import own_words, result_mark
 
 _UNNAMED = "action"
@@ -23,6 +24,7 @@ _RESULT_TAG = re.compile(
 )
 _USERS_ANSWER = re.compile(r"^<(?:answer|feedback|user_message|task)>$", re.MULTILINE)
 _NAMING_MARK = re.compile(r"\[(?P<name>[\w.-]+)(?: (?:for |to )?(?P<subject>.*))?\] ")
+_REFUSED_ACTION = patterns.compiled("refused_action")
 _SURROUNDINGS = "\n<environment_details>"
 
 _TAGGED_JSON = re.compile(r"<tool_call>\s*+(?=\{)")
@@ -67,6 +69,8 @@ def _frame(text: str) -> tuple[str, str] | None:
             return None
         return text[: tag.end()], text[end:]
 
+    if _REFUSED_ACTION.match(text, start):
+        return "", ""
     mark = result_mark().match(text, start)
     if mark is None:
         return None
