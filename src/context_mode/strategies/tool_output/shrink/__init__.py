@@ -7,7 +7,7 @@ searches for the room whose rendering best fills the limit. The numbers are in
 tuning.py, and the words and patterns in patterns.toml.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from context_mode.strategies.tool_output.shrink import tuning
@@ -33,6 +33,8 @@ from context_mode.strategies.tool_output.shrink.tables import with_tables
 
 __all__ = ["shrink", "shrink_arguments"]
 
+_Fits = Callable[[str], bool]
+
 
 def shrink(
     text: str, limit: int, count: Count, *, focus: str = "", hint: str = ""
@@ -56,7 +58,8 @@ def shrink(
         hints = [hint, ""]
 
     room = _estimate_room(text, limit, count)
-    for renderer in _renderers(text, wrapped, Focus(focus), room):
+    does_fit = partial(fits, limit=limit, count=count)
+    for renderer in _renderers(text, wrapped, Focus(focus), room, does_fit):
         for shown_hint in hints:
             shrunk = fullest(partial(renderer.render, hint=shown_hint), limit, count)
             if shrunk is not None:
@@ -92,9 +95,9 @@ def shrink_arguments(arguments: str, limit: int, count: Count) -> str:
 class _JsonRenderer:
     """Renders a result as a sample of its JSON value, with what stands around it."""
 
-    def __init__(self, wrapped: WrappedValue, focus: Focus) -> None:
+    def __init__(self, wrapped: WrappedValue, focus: Focus, does_fit: _Fits) -> None:
         self._wrapped = wrapped
-        self._sample = Sample(wrapped.value, focus, tables=True)
+        self._sample = Sample(wrapped.value, focus, table_fits=does_fit)
 
     def render(self, room: int, hint: str) -> str:
         sample = self._sample.render(room, hint)
@@ -131,11 +134,11 @@ def _lossless_forms(wrapped: WrappedValue, limit: int) -> Iterator[str]:
 
 
 def _renderers(
-    text: str, wrapped: WrappedValue | None, focus: Focus, room: int
+    text: str, wrapped: WrappedValue | None, focus: Focus, room: int, does_fit: _Fits
 ) -> Iterator[_JsonRenderer | _TextRenderer]:
     """Yield the ways to render a text, best first. Each is made only if needed."""
     if wrapped is not None:
-        yield _JsonRenderer(wrapped, focus)
+        yield _JsonRenderer(wrapped, focus, does_fit)
     yield _TextRenderer(text, focus, room)
 
 

@@ -3,6 +3,7 @@
 It has the value's keys, a sample of each long array, and excerpts of long strings.
 """
 
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
@@ -33,11 +34,15 @@ _KEY_PUNCTUATION = len('"":,')
 class Sample:
     """A JSON value that can be rendered in any room.
 
-    With `tables`, an array of like objects becomes a table if all of it then fits.
+    With `table_fits`, an array of like objects becomes a table if that says that all
+    of it then fits. A table takes more tokens for its length than objects do, so the
+    room alone can't tell.
     """
 
-    def __init__(self, value: Any, focus: Focus, *, tables: bool = False) -> None:
-        self._tables = tables
+    def __init__(
+        self, value: Any, focus: Focus, table_fits: Callable[[str], bool] | None = None
+    ) -> None:
+        self._table_fits = table_fits
         self._value = value
         self._focus = focus
         # Work that each rendering would repeat. The key is the id of a part of the
@@ -152,9 +157,9 @@ class Sample:
 
         If every record can be named in brief, room is kept for that.
         """
-        if self._tables and (table := as_table(value, room)):
+        if self._table_fits and (table := as_table(value, room)):
             whole = compact(table, room)
-            if whole is not None:
+            if whole is not None and self._table_fits(whole):
                 return whole
 
         written = self._write_named_items(value, room, depth)
