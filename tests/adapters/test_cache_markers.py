@@ -4,6 +4,7 @@ import json
 
 import agents
 import anthropic
+import httpx
 import openai
 import pytest
 from langchain.agents import create_agent
@@ -13,7 +14,7 @@ from pydantic_ai import Agent
 from pydantic_ai import messages as pai
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.models.openai import OpenAIChatModel
-from support.prompts import talk, user
+from support.prompts import step, talk, user
 from support.validators import marker_places
 
 from context_mode.adapters import anthropic as anthropic_adapter
@@ -143,3 +144,27 @@ def test_pydantic_ai_adds_none_before_a_marker_that_lasts_longer(upstream):
     )
     agent.run_sync("And now?", message_history=pydantic_history())
     assert '"5m"' not in json.dumps(upstream.requests[-1].json)
+
+
+@pytest.mark.parametrize("host", ["openrouter.ai", "gateway.test"])
+def test_langchain_marks_the_end_of_a_tool_loop_for_openrouter(host):
+    bodies = []
+
+    def answer(request):
+        bodies.append(json.loads(request.content))
+        message = {"role": "assistant", "content": "Done."}
+        return httpx.Response(200, json={"choices": [{"message": message}]})
+
+    chat = ChatOpenAI(
+        model=f"anthropic/{CLAUDE}",
+        base_url=f"https://{host}/api/v1",
+        api_key="test",
+        extra_body={"top_k": 5},
+        http_client=httpx.Client(transport=httpx.MockTransport(answer)),
+    )
+    agent = create_agent(chat, middleware=[ContextMiddleware(1500)])
+    agent.invoke({"messages": [*HISTORY, *step("a", "ok")]})
+
+    [body] = bodies
+    assert body["top_k"] == 5
+    assert ("cache_control" in body) == (host == "openrouter.ai")

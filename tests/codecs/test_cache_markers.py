@@ -164,3 +164,18 @@ def test_the_callers_marker_stays_on_a_shrunk_result(format):
     history = [user("Go."), *step(WRITERS[format], "a", output)]
     messages = cm.fit(history, 700, format=format)
     assert markers_of(messages) == markers_of(messages[-1]) == [HOUR]
+
+
+@pytest.mark.parametrize(
+    ("own", "turns", "is_marked"),
+    [(prose(150), 300, True), (prose(150), 3, False), ("Be brief.", 300, False)],
+    ids=["long", "request fits", "short"],
+)
+def test_a_bodys_long_system_prompt_is_marked_with_its_history(own, turns, is_marked):
+    history = [*talk(turns), user("And?")]
+    body = {"model": CLAUDE, "max_tokens": 9, "system": own, "messages": history}
+    fitted = cm.fit_request(body, 6000)
+    expected = marked_text(own, {"type": "ephemeral"}) if is_marked else own
+    assert fitted["system"] == expected
+    assert len(markers_of(fitted)) <= 4
+    assert body["system"] == own

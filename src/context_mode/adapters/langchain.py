@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any
+from urllib.parse import urlsplit
 
 from context_mode.adapters.adapter import Adapter
 from context_mode.errors import MissingExtraError
@@ -20,13 +21,20 @@ try:
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
     from langchain.agents.structured_output import ToolStrategy
     from langchain.tools import ToolRuntime
-    from langchain_core.messages import BaseMessage, SystemMessage, convert_to_messages
+    from langchain_core.messages import (
+        BaseMessage,
+        SystemMessage,
+        ToolMessage,
+        convert_to_messages,
+    )
     from langchain_core.tools import StructuredTool
     from langchain_core.utils.function_calling import convert_to_openai_tool
 
     from context_mode.adapters.langchain_codec import LANGCHAIN
 except ImportError as error:
     raise MissingExtraError("langchain") from error
+
+_OPENROUTER = "openrouter.ai"
 
 # The integrations don't agree on what to call these.
 _MODEL_FIELDS = ("model_name", "model", "model_id", "deployment_name")
@@ -106,7 +114,32 @@ class ContextMiddleware(Adapter, AgentMiddleware[Any, Any, Any]):
         if system and opens_with_system and messages != request.messages:
             system = _join_system_messages(system, messages.pop(0))
         _settle_markers(request, system, messages)
-        return request.override(system_message=system, messages=messages)
+        return request.override(
+            system_message=system,
+            messages=messages,
+            model_settings=_with_marker_at_end(request, messages),
+        )
+
+
+def _with_marker_at_end(
+    request: ModelRequest[Any], messages: list[Any]
+) -> dict[str, Any]:
+    """Return the model's settings, with the marker that `ChatOpenAI` would drop.
+
+    It drops Claude's from a tool message. OpenRouter takes one at the top of the body
+    for one on the last block. Other gateways may refuse that.
+    """
+    settings = request.model_settings
+    base_url = getattr(request.model, "openai_api_base", None)
+    if not (messages and isinstance(messages[-1], ToolMessage) and base_url):
+        return settings
+    if urlsplit(base_url).hostname != _OPENROUTER:
+        return settings
+    if not markers.has_ours(messages[-1].content, CLAUDE_MARKER):
+        return settings
+    given = settings.get("extra_body") or getattr(request.model, "extra_body", None)
+    marker = {CLAUDE_MARKER: markers.new_marker(CLAUDE_MARKER)}
+    return settings | {"extra_body": marker | dict(given or {})}
 
 
 def _settle_markers(

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator
 from typing import Any
 
 from context_mode.messages.models import CLAUDE_MARKER, OPENAI_MARKER
-from context_mode.messages.values import Payload
+from context_mode.messages.values import Payload, characters_in
 
 FIELDS = (CLAUDE_MARKER, OPENAI_MARKER)
 
@@ -12,6 +12,7 @@ FIELDS = (CLAUDE_MARKER, OPENAI_MARKER)
 MOST_MARKERS = {CLAUDE_MARKER: 4, OPENAI_MARKER: 3}
 
 _VALUES = {CLAUDE_MARKER: {"type": "ephemeral"}, OPENAI_MARKER: {"mode": "explicit"}}
+_LEAST_SYSTEM_CHARACTERS = 4000  # about 1,024 tokens, and few models cache less
 _NESTED = ("content", "output", "tool_calls", "function")
 
 
@@ -49,6 +50,23 @@ def marked_content(
         if _takes_marker(block, kinds):
             return [*content[:place], block | mark, *content[place + 1 :]]
     return None
+
+
+def marked_system(system: Any, history: list[Any]) -> Any:
+    """Return a request's own system prompt, with a marker if ours are in the history.
+
+    That entry outlasts a compaction. A short one, or one with a marker, stays as it is.
+    """
+    if not has_ours(history, CLAUDE_MARKER) or any(holders(system, CLAUDE_MARKER)):
+        return system
+    if characters_in(system) < _LEAST_SYSTEM_CHARACTERS:
+        return system
+    mark = {CLAUDE_MARKER: new_marker(CLAUDE_MARKER)}
+    return marked_content(system, mark, ("text",)) or system
+
+
+def has_ours(value: object, field: str) -> bool:
+    return any(isinstance(each[field], AddedMarker) for each in holders(value, field))
 
 
 def settle(request: list[Any]) -> None:

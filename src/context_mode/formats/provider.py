@@ -125,11 +125,13 @@ class ProviderCodec(Codec):
         """Return the body with this history, and with `system` after its own."""
         # A marker at the top of a body stands for one on its last block.
         at_end = {field: body.get(field) for field in markers.FIELDS}
+        written = {**body, self.history_field: history}
         if self.marker_fields:
-            markers.settle(
-                [body.get("tools"), body.get("system"), system, history, at_end]
-            )
-        return {**body, self.history_field: history}
+            if self.system_apart and system is None and body.get("system"):
+                written["system"] = markers.marked_system(body["system"], history)
+            own = written.get("system")
+            markers.settle([body.get("tools"), own, system, history, at_end])
+        return written
 
     @abstractmethod
     def tool(self, name: str, description: str, parameters: Payload) -> Payload:
