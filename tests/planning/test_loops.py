@@ -1,5 +1,7 @@
 """A tool loop keeps its task, is never refused, and seldom rewrites its prompt."""
 
+import json
+
 import pytest
 from support.prompts import (
     assistant,
@@ -38,6 +40,24 @@ def test_a_long_reply_before_a_call_is_shrunk():
     assert messages[1]["content"].endswith("So I'll run the tests.")
     assert messages[1]["tool_calls"] == reply["tool_calls"]
     assert messages[2] == history[2]
+
+
+@pytest.mark.parametrize("between", [[], [user("Go ahead.")]], ids=["own", "agreed"])
+def test_a_long_reply_in_an_earlier_message_than_its_call_is_shrunk(between):
+    plan = assistant(f"Here is my plan.\n{prose(600)}")
+    history = [user("Fix the build."), plan, *between, *step("a", "1 failed")]
+    prompt = cm.plan(history, 2000)
+    check(prompt.messages, 2000)
+    assert prompt.messages[1]["content"].startswith("Here is my plan.")
+    assert prompt.tokens > 900
+
+
+def test_rows_fill_the_room_when_their_table_is_just_too_large():
+    rows = [{"order_id": f"A-{n}", "total_price": n} for n in range(160)]
+    history = [user("List them."), *step("a", json.dumps(rows))]
+    prompt = cm.plan(history, 1100)
+    assert "as a table" not in prompt.messages[-1]["content"]
+    assert prompt.tokens > 900
 
 
 def test_a_result_that_is_just_too_long_keeps_most_of_itself():
@@ -100,8 +120,9 @@ def test_a_nudge_goes_on_with_the_request_that_followed_a_brief():
     history = [user(BRIEF), *steps(10), assistant("Done."), user(request)]
     history += [*steps(30, start=10), assistant("More?"), user("Continue.")]
     history += steps(30, start=40)
-    opening = text_of(cm.fit(history, 4000)[0])
-    assert opening.startswith(f"{BRIEF}\n\n{request}\n\nContinue.")
+    brief, rest = cm.fit(history, 4000)[0]["content"]
+    assert brief["text"] == BRIEF  # a part of its own, so that it stays cached
+    assert rest["text"].startswith(f"\n\n{request}\n\nContinue.")
 
 
 def test_a_brief_leaves_after_several_other_requests():

@@ -1,7 +1,11 @@
 """Which results give way first, and which last."""
 
+import json
+
 import pytest
+from support.natives import WRITERS, translated
 from support.prompts import assistant, call, check, prose, result, step, user
+from support.validators import validate
 
 import context_mode as cm
 
@@ -13,19 +17,33 @@ def contents(messages):
     return [message["content"] for message in messages]
 
 
-def test_a_kept_tool_is_never_shrunk_and_stays_longer():
-    history = [user("Fix the build."), *LOADING]
-    turns_kept = 0
-    turns_by_default = 0
-    for n in range(60):
-        history += step(f"c{n}", prose(60, n), path=f"part_{n}.py")
-        messages = cm.fit(history, 6000, keep_tools=["load_guide"])
-        check(messages, 6000)
-        shown = [each for each in messages if each.get("tool_call_id") == "g"]
-        assert contents(shown) in ([], [GUIDE])
-        turns_kept += len(shown)
-        turns_by_default += GUIDE in contents(cm.fit(history, 6000))
-    assert turns_by_default + 5 < turns_kept < 60
+@pytest.mark.parametrize("format", WRITERS)
+@pytest.mark.parametrize("budget", [2500, 6000])
+def test_a_kept_step_stays_whole_while_later_steps_leave(format, budget):
+    history = [user("Fix the build."), *step("a", "ok"), *LOADING]
+    for n in range(40):
+        history += step(f"c{n}", prose(60 + 400 * (n == 20), n), path=f"part_{n}.py")
+        if n % 15 == 14:
+            history += [assistant("Done."), user(f"Now document module {n}.")]
+        native = translated(WRITERS[format], history)
+        prompt = cm.plan(native, budget, format=format, keep_tools=["load_guide"])
+        validate(format, prompt.messages)
+        assert json.dumps(prompt.messages).count(GUIDE) == 1
+    assert prompt.trimmed > 50
+    assert sum(prompt.parts.values()) == prompt.tokens
+
+
+def test_of_many_kept_steps_the_latest_stay():
+    history = [user("Fix the build.")]
+    for n in range(30):
+        loading = assistant(None, tool_calls=[call(f"g{n}", "load_guide")])
+        history += [loading, result(f"g{n}", prose(50, 500 + n))]
+    for n in range(30):
+        history += step(f"c{n}", prose(60, n))
+    messages = cm.fit(history, 4000, keep_tools=["load_guide"])
+    check(messages, 4000)
+    guides = [n for n in range(30) if prose(50, 500 + n) in contents(messages)]
+    assert guides == [26, 27, 28, 29]
 
 
 def test_the_other_result_of_a_step_gives_way_to_a_kept_one():

@@ -109,6 +109,7 @@ class Message:
     bound: bool = False  # it makes sense only after the message before it
     quoted: bool = False  # the application says that its words are not the user's own
     report: Report | None = None  # only a history can tell, so no codec sets it
+    signed_over: int | None = None  # of a stored reply: its prompt's checksum
 
     @property
     def acts_as(self) -> Role:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
@@ -126,6 +127,16 @@ class CallPairing:
         """Return how many steps began before this message."""
         return bisect_left(self.steps, index, key=attrgetter("index"))
 
+    def latest_steps(self, tools: Iterable[str], before: int, most: int) -> list[Step]:
+        """Return the steps of these tools before a message, the latest first."""
+        last = self.steps_before(before)
+        found = []
+        for tool in tools:
+            numbers = self._numbers_by_tool.get(tool, [])
+            end = bisect_right(numbers, last)
+            found += numbers[max(0, end - most) : end]
+        return [self.steps[number - 1] for number in sorted(found, reverse=True)[:most]]
+
     def calls_by_tool(self, before: int) -> Counter[str]:
         """Return how often each tool was called before a message."""
         last = self.steps_before(before)
@@ -214,6 +225,8 @@ class CallPairing:
     def _is_stop(self, message: Message, before: _State) -> bool:
         if message.bound or self.waiting:
             return False
+        if before.speaker == "assistant" and message.calls:
+            return False  # what was said just before a call is a part of its step
         if message.role != "assistant" or before.speaker != "user":
             return True
         # A turn's user message stays in any case, so a cut just after it gains nothing,

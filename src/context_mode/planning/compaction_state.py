@@ -1,5 +1,6 @@
 """Where a log stands: its cut, its state and its quotas."""
 
+import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -16,12 +17,14 @@ class CompactionInputs(NamedTuple):
     reserve: int = 0  # held back for documents
     switched: int = 0  # the turn at which the mode was chosen
     thaws: frozenset[int] = frozenset()  # the log's lengths when it was thawed by hand
+    system_room: int = sys.maxsize  # what later system messages have a share of
 
 
 class CompactionState(NamedTuple):
     cut: int = 0  # before it is the digest, and from it on the verbatim turns
     limits: Mapping[int, int] = {}  # the tokens that a shrunk message may take
     task: tuple[int, ...] = ()  # earlier requests that stay, though their turns are cut
+    held: tuple[int, ...] = ()  # and the messages of earlier steps of `keep_tools`
     state: State = State.ACTIVE
     trigger: Trigger | None = None
     moment: int = -1  # the message at which the latest compaction happened

@@ -7,14 +7,21 @@ from typing import NamedTuple
 from context_mode.planning import shares
 from context_mode.planning.compaction_state import CompactionInputs, CompactionState
 from context_mode.planning.history_index import HistoryIndex
+from context_mode.planning.later_systems import lapses_of
 from context_mode.planning.rereads import superseded
 from context_mode.planning.shrinking import least_tokens, limits_for
 from context_mode.planning.states import TRANSITIONS, Mode, Profile, State, Trigger
 from context_mode.planning.tasks import Task
 
-# Of the room beside our sections: the most that the cut leaves for the sake of
-# `keep_tools`. More holds such a step for longer, and compacts more often meanwhile.
-_MOST_HELD = 0.9
+# Of the room that the task leaves: what the steps of `keep_tools` may take once the cut
+# has passed them. More holds more of them, and leaves less for the step under way.
+_MOST_HELD = 0.5
+_MOST_HELD_ALONE = 0.8  # for the latest of them
+_MOST_HELD_STEPS = 100
+
+# A long reply that led to a loop stays, shortened, while the loop's steps are few.
+_FEW_STEPS = 0.25  # of the room
+_EXCHANGE_IN_LOOP = 0.7  # of what it would have without them
 
 
 class _Target(NamedTuple):
@@ -29,7 +36,7 @@ class _Target(NamedTuple):
 class _Outcome(NamedTuple):
     cut: int
     limits: Mapping[int, int]
-    spare: int = 0  # tokens under the goal, which the head may have
+    spare: int = 0  # tokens that the head may have beyond its quota, or must give up
 
 
 class Compactor:
@@ -40,12 +47,14 @@ class Compactor:
         self._inputs = inputs
         self._settings = inputs.settings
         self._mode = inputs.settings.mode
+        self._lapses = lapses_of(history, inputs.system_room)
 
     def size(self, state: CompactionState, index: int) -> int:
         """Return what a prompt takes, with its head and tails at their quotas."""
         tokens = self.fixed_tokens(index) + self._inputs.reserve
         tokens += state.head + state.tail * (1 + len(state.lingering))
         tokens += self._history.task_tokens(state.task)
+        tokens += self._history.tokens_of(state.held)
         if state.cut or self._mode is not Mode.FULL:
             tokens += self._rule_tokens(index)
         return tokens + self._history.verbatim_tokens(
@@ -53,7 +62,8 @@ class Compactor:
         )
 
     def fixed_tokens(self, index: int) -> int:
-        return self._inputs.overhead + self._history.later_fixed_tokens(index + 1)
+        later = self._history.later_fixed_tokens(index + 1)
+        return self._inputs.overhead + later - self._lapses.tokens(index + 1)
 
     def compact(
         self, before: CompactionState, index: int, trigger: Trigger, at: float | None
@@ -89,7 +99,12 @@ class Compactor:
 
     def _available(self, index: int) -> int:
         """Return the tokens for the turns, the head and the tail."""
-        task = self._task(self._history.pairing.last_stop(index), index)
+        floor = self._history.pairing.last_stop(index)
+        held = self._history.tokens_of(self._held(floor, index))
+        return self._beside_task(floor, index) - held
+
+    def _beside_task(self, cut: int, index: int) -> int:
+        task = self._task(cut, index)
         return self._unreserved(index) - self._history.task_tokens(task)
 
     def _unreserved(self, index: int) -> int:
@@ -105,6 +120,28 @@ class Compactor:
         while task and history.task_tokens(task) > shares.MOST_TASK * room:
             task = task[1:]
         return task
+
+    def _held(self, cut: int, index: int) -> tuple[int, ...]:
+        """Return the messages of the steps of `keep_tools` that stay before a cut.
+
+        The latest steps come first, and one that is too large is passed over.
+        """
+        history = self._history
+        names = self._settings.keep_tools
+        if not names:
+            return ()
+        floor = history.pairing.last_stop(index)
+        room = self._beside_task(floor, index)
+        room -= history.user_tokens(history.user_at(index))
+        if self._of_kept_tools(floor, index):  # it is not shrunk for older ones
+            room -= history.said_tokens(floor, index + 1)
+        held: set[int] = set()
+        for step in history.pairing.latest_steps(names, floor, _MOST_HELD_STEPS):
+            more = held.union(history.messages_of(step))
+            share = _MOST_HELD if held else _MOST_HELD_ALONE
+            if history.tokens_of(more) <= share * room:
+                held = more
+        return tuple(message for message in sorted(held) if message < cut)
 
     def _rule_tokens(self, index: int) -> int:
         most = int(shares.MOST_RULES * (self._inputs.budget - self.fixed_tokens(index)))
@@ -191,12 +228,10 @@ class Compactor:
             if size <= target.goal:
                 break
             entry = history.entries[result]
-            each = small
-            if spared or result in stale:  # a kept step stays while the rest are small
-                each = shares.LEAST_OLD_RESULT_TOKENS
+            each = shares.LEAST_OLD_RESULT_TOKENS if result in stale else small
             limit = each * len(history.pairing.answers[result])
             tokens = limits.get(result, entry.tokens)
-            if (result in limits and not spared) or tokens <= limit:
+            if result in limits or tokens <= limit:
                 continue
             limit = max(limit, least_tokens(history, entry))
             if tokens > limit:
@@ -212,19 +247,17 @@ class Compactor:
         stops = history.pairing.stops
         first = max(1, bisect_right(stops, cut))
         size = history.verbatim_tokens(cut, index + 1, limits)
-        spared = self._of_kept_tools(cut, index)
         for stop in stops[first : bisect_right(stops, target.floor)]:
             if size <= target.goal:
                 break
             if self._keeps_exchange(cut, index, size - target.least, target.room):
                 break
-            drops_kept = any(cut <= message < stop for message in spared)
-            if drops_kept and self._can_hold(index, size, target):
-                break
             if stop == index == user:
                 shortened = self._limits_for_exchange(cut, index, target.room)
                 if shortened:
                     return _Outcome(cut, {**limits, **shortened})
+            elif stop == user and (outcome := self._before_loop(cut, index, target)):
+                return outcome._replace(limits={**limits, **outcome.limits})
             if self._may_cut_at(stop, user):
                 cut = stop
                 size = history.verbatim_tokens(cut, index + 1, limits)
@@ -259,16 +292,9 @@ class Compactor:
 
     def _crowds_loop(self, index: int, tokens: int, room: int) -> bool:
         """Tell whether keeping these tokens would bring the next compaction at once."""
-        return tokens > shares.MOST_KEPT * self._free(index, room)
-
-    def _can_hold(self, index: int, size: int, target: _Target) -> bool:
-        """Tell whether messages of this size can stay, though they exceed the goal."""
-        return size - target.least <= _MOST_HELD * self._free(index, target.room)
-
-    def _free(self, index: int, room: int) -> int:
-        """Return what our own sections leave of the room."""
         head, tail = self._quotas(index, room)
-        return room - head - tail - self._rule_tokens(index)
+        free = room - head - tail - self._rule_tokens(index)
+        return tokens > shares.MOST_KEPT * free
 
     def _limits_for_exchange(self, cut: int, index: int, room: int) -> dict[int, int]:
         """Return limits for a latest exchange that is too long to stay whole.
@@ -285,6 +311,21 @@ class Compactor:
         if shortened > room - shares.BESIDE_EXCHANGE_TOKENS:
             return {}
         return limits
+
+    def _before_loop(self, cut: int, index: int, target: _Target) -> _Outcome | None:
+        """Shorten the long reply that a young loop acts on, at the head's expense."""
+        history = self._history
+        user = history.users[history.entries[index].turn - 1]
+        steps = history.said_tokens(user + 1, index + 1)
+        if not history.pairing.in_loop(index) or steps > _FEW_STEPS * target.room:
+            return None
+        room = int(_EXCHANGE_IN_LOOP * (target.room - steps))
+        limits = self._limits_for_exchange(cut, user, room)
+        if not limits:
+            return None
+        head, _ = self._quotas(index, target.room)
+        as_in_chat = shares.head_tokens(Profile.CHAT, target.room)
+        return _Outcome(cut, limits, spare=min(0, as_in_chat - head))
 
     def _quotas(self, index: int, room: int) -> tuple[int, int]:
         """Return the tokens for the head and for the tail."""
@@ -320,9 +361,11 @@ class Compactor:
         head, tail = self._quotas(index, max(0, room))
         head = min(head + spare, self._most_head(profile))
         task = self._task(cut, index)
+        held = self._held(cut, index)
         if state is State.FROZEN:
             head = shares.FROZEN_HEAD_TOKENS
             task = ()
+            held = ()
         if not cut:
             tail = 0
         if not (cut or limits):
@@ -331,6 +374,7 @@ class Compactor:
             cut=cut,
             limits={i: limit for i, limit in limits.items() if i >= cut},
             task=task,
+            held=held,
             state=state,
             trigger=trigger,
             moment=index,

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,8 +12,8 @@ from context_mode.formats.codec import Codec
 from context_mode.lru import LRUCache
 from context_mode.messages.counting import MESSAGE_FRAMING, Counter
 from context_mode.messages.editing import split_results
-from context_mode.messages.message import Entry, Message
-from context_mode.messages.pairing import CallPairing
+from context_mode.messages.message import Entry, Message, Text
+from context_mode.messages.pairing import CallPairing, Step
 from context_mode.planning.states import PROFILES, Profile
 from context_mode.planning.tasks import Task, next_task
 from context_mode.strategies.digest import Digest
@@ -39,6 +39,7 @@ _LIST_MARK_TOKENS = 2
 _TOOL_TURNS = 4  # a tool used within so many turns makes the work a task
 _LANGUAGE_TURNS = 3  # so that one pasted text doesn't change the language
 _MOST_MEMOS = 256
+_MOST_CHECKSUMS = 4096
 _MOST_COUNTED_LINES = 4096
 _MOST_COMPACTION_LOGS = 4  # one for each budget, mode and set of tools in use
 
@@ -73,6 +74,7 @@ class HistoryIndex:
         self.entries: list[Entry] = []
         self.users: list[int] = []
         self.systems: list[int] = []  # those that join the system prompt
+        self.later_systems: list[int] = []  # all that follow some other message
         self.standing: list[Standing] = []
         self.pairing = CallPairing(codec.shape)
         self.rules = new_rule_book(rule_finder)
@@ -80,6 +82,9 @@ class HistoryIndex:
         self.finished_steps = FinishedSteps(counter.text, self.pairing)
         self.compaction_logs: LRUCache[Hashable, CompactionLog]
         self.compaction_logs = LRUCache(_MOST_COMPACTION_LOGS)
+        # Of the prompts that were made, for thinking.py. Only these are not derived.
+        self.sent_checksums: LRUCache[Hashable, int] = LRUCache(_MOST_CHECKSUMS)
+        self.sent_rewritten = False
 
         self._find_rules = find_rules
         self._embedder = embedder
@@ -87,6 +92,7 @@ class HistoryIndex:
         self._recall: SearchIndex | None = None
         self._languages: list[str | None] = []  # of each user message
         self._tasks: list[Task] = []  # and the task that each serves
+        self._first_system_with: dict[str, int] = {}  # by its text
         self._memos: LRUCache[tuple[int, Hashable], Any] = LRUCache(_MOST_MEMOS)
         # Running totals of tokens, by the number of messages.
         self._said_totals = [0]
@@ -116,10 +122,13 @@ class HistoryIndex:
             return
         # A new list, since earlier prompts explain themselves from the old one.
         self.entries = self.entries[:length]
-        for indices in (self.users, self.systems):
+        for indices in (self.users, self.systems, self.later_systems):
             del indices[bisect_left(indices, length) :]
         while self.standing and self.standing[-1].since >= length:
             self.standing.pop()
+        firsts = self._first_system_with
+        while firsts and next(reversed(firsts.values())) >= length:
+            firsts.popitem()
         del self._languages[len(self.users) :]
         del self._tasks[len(self.users) :]
         for totals in (self._said_totals, self._fixed_totals, self._rule_totals):
@@ -184,6 +193,9 @@ class HistoryIndex:
             user, "user tokens", lambda: MESSAGE_FRAMING + self.counter.parts(said)
         )
 
+    def tokens_of(self, indices: Iterable[int]) -> int:
+        return sum(self.entries[index].tokens for index in indices)
+
     def later_fixed_tokens(self, end: int) -> int:
         """Return what system and standing messages add to the opening system prompt."""
         return self._fixed_totals[end]
@@ -217,6 +229,27 @@ class HistoryIndex:
 
     def task_tokens(self, task: Task) -> int:
         return sum(map(self.user_tokens, task))
+
+    def messages_of(self, step: Step) -> list[int]:
+        """Return the reply and the results of a step that a legal cut follows.
+
+        There are none if they can't be sent apart from the messages around them.
+        """
+        stops = self.pairing.stops
+        after = bisect_right(stops, step.index)
+        span = range(stops[after - 1], stops[after])
+        if step.result is None or step.result not in span:
+            return []
+        if self.entries[step.result].role != "tool":
+            return []
+        faults = self.pairing.faults
+        if bisect_left(faults, span.start) < bisect_left(faults, span.stop):
+            return []
+        if span.stop in self.pairing.abandoned:
+            return []
+        standing = {item.index for item in self.standing}
+        entries = [self.entries[index] for index in span if index not in standing]
+        return [each.index for each in entries if each.role not in ("user", "system")]
 
     def first_user_kept(self, cut: int) -> int | None:
         """Return the user message that a prompt with this cut opens with."""
@@ -292,7 +325,10 @@ class HistoryIndex:
 
     def _enter(self, message: Message, at: float | None, tokens: int) -> Entry:
         index = len(self.entries)
-        stands = self.codec.stands(message, is_first=index == len(self.systems))
+        is_first = index == len(self.systems)
+        stands = self.codec.stands(message, is_first)
+        if message.role == "system" and not is_first and _is_only_text(message):
+            self.later_systems.append(index)
         message = self._with_report(message)
         if message.acts_as == "user":
             self.users.append(index)
@@ -311,7 +347,9 @@ class HistoryIndex:
         elif message.role == "system":
             self.systems.append(index)
             said = 0
-            fixed = tokens if index else 0  # the opening one may be replaced
+            # The opening one may be replaced, and a repeated one is sent only once.
+            if index and self._first_system_with.setdefault(entry.text, index) == index:
+                fixed = tokens
         self._said_totals.append(self._said_totals[-1] + said)
         self._fixed_totals.append(self._fixed_totals[-1] + fixed)
         return entry
@@ -349,3 +387,9 @@ class HistoryIndex:
         for rule in added:
             rule.tokens = self.counter.text(rule.text) + _LIST_MARK_TOKENS
         return sum(rule.tokens for rule in added) - sum(rule.tokens for rule in retired)
+
+
+def _is_only_text(message: Message) -> bool:
+    """Tell whether a system message only says something, and changes no setting."""
+    parts = message.parts
+    return bool(parts) and all(isinstance(part, Text) for part in parts)

@@ -6,8 +6,6 @@ from typing import NamedTuple
 from context_mode.planning.caching import MARKED
 from context_mode.planning.draft import Rendered
 
-UNCHANGED = 0  # the key of messages that are the start of the history, as it was given
-
 
 class Prefix(NamedTuple):
     """A prompt up to the end of one of its messages."""
@@ -17,19 +15,17 @@ class Prefix(NamedTuple):
     is_marked: bool  # it gets a cache marker, on a model that needs one
 
 
-def extended(key: int, place: int, item: Rendered) -> int:
+def _extended(key: int, item: Rendered) -> int:
     """Return the key of a prefix with one more message. It holds in this process."""
     sources, edits, _ = item.provenance
     if edits and set(edits) != {MARKED}:
         return hash((key, sources, item.tokens, item.message.full_text))
-    if key == UNCHANGED and sources == (place,):
-        return UNCHANGED
     return hash((key, sources))
 
 
 def keys_of(items: Sequence[Rendered]) -> Iterator[int]:
     """Yield the key of the prefix that ends at each message."""
-    key = UNCHANGED
-    for place, item in enumerate(items):
-        key = extended(key, place, item)
+    key = 0
+    for item in items:
+        key = _extended(key, item)
         yield key

@@ -1,42 +1,57 @@
 """Leaves out the signed thinking that a rewritten history has made void.
 
-Claude signs its thinking over all that was sent before it. A log can't tell what that
-was, since documents and the time are not in it. So the process remembers the key of
-each prompt that it made for such a model. Where it has none, it takes the history to
-have been sent as it stands, and keeps thinking only if that is still so.
+Claude signs its thinking over all that was sent before it. The messages alone can't
+tell what that was, since documents and the time are not among them. So each prompt has
+a checksum, which a conversation stores with the reply. For a list, the process
+remembers it. A reply with no checksum is taken to have followed the history as it is.
 """
 
+import zlib
+from collections.abc import Sequence
+
 from context_mode.formats.codec import is_signed
-from context_mode.lru import LRUCache
+from context_mode.messages.message import Message
 from context_mode.planning.draft import Rendered
 from context_mode.planning.history_index import HistoryIndex
-from context_mode.planning.prefixes import UNCHANGED, extended, keys_of
 
-_MOST_PROMPTS = 4096  # that are remembered of one history
-
-
-class _SentPrompts:
-    """The keys of the prompts that were made for each length of a history."""
-
-    def __init__(self) -> None:
-        # With a hash of the last message, so that a turn said anew starts afresh.
-        self.keys: LRUCache[tuple[int, int], set[int]] = LRUCache(_MOST_PROMPTS)
-        self.any_rewritten = False
+UNKNOWN_PROMPT = -1  # the checksum of no prompt, so thinking that has it is left out
 
 
 def remember_prompt(history: HistoryIndex, items: list[Rendered]) -> None:
     """Note what the thinking of the next reply will be signed over."""
     if not (items and len(history)):
         return
-    *_, key = keys_of(items)
-    sent = _sent_prompts(history)
-    sent.keys.get_or_make(_moment(history, len(history)), set).add(key)
-    if key != UNCHANGED:
-        sent.any_rewritten = True
+    checksum = 0
+    for item in items:
+        checksum = _extended(checksum, item.message)
+    moment = _moment(history, len(history))
+    if history.sent_checksums.get(moment) not in (None, checksum):
+        checksum = UNKNOWN_PROMPT  # we can't tell which of them will be answered
+    history.sent_checksums.put(moment, checksum)
+    if len(items) != len(history) or any(item.provenance.edits for item in items):
+        history.sent_rewritten = True
+
+
+def signed_over(history: HistoryIndex, index: int) -> int | None:
+    """Return the checksum of the prompt that a reply at this place answers, if known.
+
+    The place may be the end of the history, where the next reply will be.
+    """
+    if index < len(history):
+        stored = history.entries[index].message.signed_over
+        if stored is not None:
+            return stored
+    if not index:
+        return None
+    return history.sent_checksums.get(_moment(history, index))
+
+
+def has_signed_thinking(messages: Sequence[Message]) -> bool:
+    return any(is_signed(part) for message in messages for part in message.parts)
 
 
 def was_ever_rewritten(history: HistoryIndex) -> bool:
-    return _sent_prompts(history).any_rewritten
+    return history.sent_rewritten
 
 
 def without_void_thinking(
@@ -46,10 +61,10 @@ def without_void_thinking(
 
     The first `constant` of them are taken to have opened every request.
     """
-    if not any(is_signed(part) for item in items for part in item.message.parts):
+    if not has_signed_thinking([item.message for item in items]):
         return items
     kept: list[Rendered] = []
-    key = UNCHANGED
+    checksum = 0
     is_as_logged = True
     is_valid = True
     in_reply = False
@@ -60,10 +75,9 @@ def without_void_thinking(
         if place >= constant:
             is_as_logged = is_as_logged and sources == (expected,)
         if is_reply and sources:
-            sent = _keys_sent_before(history, sources[0])
-            if sent is not None:
-                # If several prompts were made, we can't tell which one was answered.
-                is_valid = sent == {key}
+            answered = signed_over(history, sources[0])
+            if answered is not None:
+                is_valid = answered == checksum
             elif not in_reply:
                 is_valid = is_as_logged
         in_reply = is_reply
@@ -71,26 +85,24 @@ def without_void_thinking(
         if edits and place >= constant:
             is_as_logged = False
 
-        if not is_valid and any(map(is_signed, item.message.parts)):
+        if not is_valid and has_signed_thinking([item.message]):
             is_as_logged = False
             message = history.codec.without_signed_thinking(item.message)
             if message is None:
                 continue
             item = item.edited(message, history.counter.message(message), "unsigned")
-        key = extended(key, len(kept), item)
+        checksum = _extended(checksum, item.message)
         kept.append(item)
     return kept
 
 
-def _sent_prompts(history: HistoryIndex) -> _SentPrompts:
-    return history.memo(-1, "sent prompts", _SentPrompts)
-
-
-def _keys_sent_before(history: HistoryIndex, index: int) -> set[int] | None:
-    if not index:
-        return None
-    return _sent_prompts(history).keys.get(_moment(history, index))
+def _extended(checksum: int, message: Message) -> int:
+    """Return the checksum of a prefix with one more message. Markers don't count."""
+    signed = sum(map(is_signed, message.parts))
+    text = f"{len(message.parts)} {signed} {message.full_text}\0"
+    return zlib.crc32(text.encode(errors="surrogatepass"), checksum)
 
 
 def _moment(history: HistoryIndex, length: int) -> tuple[int, int]:
+    """Return a length with a hash of its last message, so an edit starts afresh."""
     return length, hash(history.entries[length - 1].text)
