@@ -68,3 +68,10 @@ def test_a_growing_history_gives_the_same_prompt_as_a_new_one():
     warm = cm.plan(history, 1500, format="anthropic")
     cold = cm.plan(history, 1500, format="anthropic", scope="cold")
     assert warm.messages == cold.messages
+
+
+def test_one_before_the_first_reply_never_lapses():
+    setup = f"The folder is /shop. {prose(40)}"
+    history = with_notes(NOTES["time"], 300, "anthropic")
+    history.insert(2, system(setup))
+    assert system(setup) in cm.plan(history, 2000, format="anthropic").messages

@@ -139,3 +139,13 @@ def test_an_earlier_task_gives_way_when_it_has_no_room():
     messages = cm.fit(history, 1000)
     check(messages, 1000)
     assert messages[-2:] == history[-2:]
+
+
+def test_a_call_in_a_script_is_listed_by_its_arguments():
+    history = [user("Read the logs.")]
+    for n in range(20):
+        script = f'text(await tools.exec_command({{"cmd": "cat logs/day-{n}.log"}}));'
+        custom = {"name": "exec", "input": script}
+        calls = [{"id": "a", "type": "custom", "custom": custom}]
+        history += [assistant(None, tool_calls=calls), result("a", prose(40, n))]
+    assert "exec(cmd: cat logs/day-15.log)" in cm.fit(history, 1500)[0]["content"]

@@ -83,6 +83,7 @@ _FAMILIES = {
     r"deepseek-v4": ModelFacts(1_000_000),
     r"qwen-(plus|turbo|flash)": ModelFacts(131_072, 129_024),
     r"qwen-max": ModelFacts(32_768, 30_720),
+    r"grok-4": ModelFacts(256_000),
     r"moonshot-v1-8k": ModelFacts(8192),
     r"moonshot-v1-32k": ModelFacts(32_768),
     r"moonshot-v1-128k|kimi-latest": ModelFacts(131_072),

@@ -57,9 +57,8 @@ class Compactor:
         tokens += self._history.tokens_of(state.held)
         if state.cut or self._mode is not Mode.FULL:
             tokens += self._rule_tokens(index)
-        return tokens + self._history.verbatim_tokens(
-            state.cut, index + 1, state.limits
-        )
+        verbatim = self._history.verbatim_tokens(state.cut, index + 1, state.limits)
+        return tokens + verbatim
 
     def fixed_tokens(self, index: int) -> int:
         later = self._history.later_fixed_tokens(index + 1)
@@ -306,6 +305,8 @@ class Compactor:
         tokens -= history.user_tokens(history.anchor(cut))
         if self._mode is Mode.FULL or tokens < shares.LEAST_EXCHANGE_TOKENS:
             return {}
+        if any(message >= cut for message in self._held(index, index)):
+            return {}  # it stays whole behind the cut
         limits = limits_for(history, cut, index, tokens, whole=None)
         shortened = history.verbatim_tokens(cut, index, limits)
         if shortened > room - shares.BESIDE_EXCHANGE_TOKENS:

@@ -13,6 +13,7 @@ from context_mode.lru import LRUCache
 from context_mode.messages.counting import MESSAGE_FRAMING, Counter
 from context_mode.messages.editing import split_results
 from context_mode.messages.message import Entry, Message, Text
+from context_mode.messages.origins import split_briefing
 from context_mode.messages.pairing import CallPairing, Step
 from context_mode.planning.states import PROFILES, Profile
 from context_mode.planning.tasks import Task, next_task
@@ -74,8 +75,10 @@ class HistoryIndex:
         self.entries: list[Entry] = []
         self.users: list[int] = []
         self.systems: list[int] = []  # those that join the system prompt
-        self.later_systems: list[int] = []  # all that follow some other message
+        self.later_systems: list[int] = []  # those that may give way to later ones
         self.standing: list[Standing] = []
+        # What stands of the user messages that open a coding agent's history.
+        self.briefings: dict[int, Standing] = {}
         self.pairing = CallPairing(codec.shape)
         self.rules = new_rule_book(rule_finder)
         self.digest = Digest(counter.text, self.rules)
@@ -129,6 +132,8 @@ class HistoryIndex:
         firsts = self._first_system_with
         while firsts and next(reversed(firsts.values())) >= length:
             firsts.popitem()
+        while self.briefings and max(self.briefings) >= length:
+            self.briefings.popitem()
         del self._languages[len(self.users) :]
         del self._tasks[len(self.users) :]
         for totals in (self._said_totals, self._fixed_totals, self._rule_totals):
@@ -182,10 +187,12 @@ class HistoryIndex:
         return tokens
 
     def user_tokens(self, user: int | None) -> int:
-        """Return the tokens of a user message, without any results that it holds."""
+        """Return the tokens of a user message, without its results or its briefing."""
         if user is None:
             return 0
         entry = self.entries[user]
+        if user in self.briefings:
+            return entry.tokens - self.briefings[user].tokens
         if user not in self.pairing.answers:
             return entry.tokens
         _, said = split_results(entry.message.parts)
@@ -325,9 +332,8 @@ class HistoryIndex:
 
     def _enter(self, message: Message, at: float | None, tokens: int) -> Entry:
         index = len(self.entries)
-        is_first = index == len(self.systems)
-        stands = self.codec.stands(message, is_first)
-        if message.role == "system" and not is_first and _is_only_text(message):
+        stands = self.codec.stands(message, is_first=index == len(self.systems))
+        if message.role == "system" and self._may_lapse(message):
             self.later_systems.append(index)
         message = self._with_report(message)
         if message.acts_as == "user":
@@ -344,6 +350,9 @@ class HistoryIndex:
         if stands:
             fixed = self._add_standing(entry)
             said -= self.standing[-1].tokens
+        elif message.role == "user" and self._is_opening(entry):
+            fixed = self._add_briefing(entry)
+            said -= fixed
         elif message.role == "system":
             self.systems.append(index)
             said = 0
@@ -364,6 +373,28 @@ class HistoryIndex:
         if report is None:
             return message
         return replace(message, report=report)
+
+    def _may_lapse(self, system: Message) -> bool:
+        """Tell whether a system message follows a reply, and changes no setting."""
+        parts = system.parts
+        if not (parts and all(isinstance(part, Text) for part in parts)):
+            return False
+        return any(entry.role == "assistant" for entry in self.entries)
+
+    def _is_opening(self, entry: Entry) -> bool:
+        """Tell whether no user message but briefings comes before this one."""
+        return entry.turn == len(self.briefings) + 1 and not entry.message.results
+
+    def _add_briefing(self, entry: Entry) -> int:
+        """Make a message's briefing stand, if it has one, and count it."""
+        parts, _ = split_briefing(entry.message.parts)
+        if not parts:
+            return 0
+        carried = self.codec.with_parts(entry.message, parts)
+        tokens = self.counter.parts(parts)
+        index = entry.index
+        self.briefings[index] = Standing(index, carried, tokens, since=index)
+        return tokens
 
     def _add_standing(self, entry: Entry) -> int:
         """Make a message stand, with any reasoning that led to it, and count them."""
@@ -387,9 +418,3 @@ class HistoryIndex:
         for rule in added:
             rule.tokens = self.counter.text(rule.text) + _LIST_MARK_TOKENS
         return sum(rule.tokens for rule in added) - sum(rule.tokens for rule in retired)
-
-
-def _is_only_text(message: Message) -> bool:
-    """Tell whether a system message only says something, and changes no setting."""
-    parts = message.parts
-    return bool(parts) and all(isinstance(part, Text) for part in parts)

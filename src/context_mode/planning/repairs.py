@@ -118,10 +118,15 @@ class Repairer:
     def _join_neighbours(self, items: list[Rendered]) -> list[Rendered]:
         runs: list[list[Rendered]] = []
         for item in items:
-            if runs and self._joins(runs[-1], item):
-                runs[-1].append(item)
-            else:
-                runs.append([item])
+            run = [item]
+            # A call may need to be one with several replies that were not joined.
+            while runs and self._joins(runs[-1], item):
+                earlier = runs.pop()
+                earlier += run
+                run = earlier
+                if item.message.role != "assistant":
+                    break
+            runs.append(run)
         return [run[0] if len(run) == 1 else self._joined(run) for run in runs]
 
     def _joins(self, run: list[Rendered], item: Rendered) -> bool:

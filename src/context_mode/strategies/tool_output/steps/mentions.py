@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 from context_mode.lru import LRUCache
-from context_mode.messages.message import Entry, join_texts
+from context_mode.messages.message import Call, Entry, join_texts
 from context_mode.messages.pairing import Step
 from context_mode.strategies.tool_output.steps import tuning
-from context_mode.strategies.tool_output.steps.outcomes import outcome
+from context_mode.strategies.tool_output.steps.outcomes import outcome, printed_output
 from context_mode.strategies.tool_output.steps.sources import Source
 from context_mode.text.own_words import without_our_blocks
 
@@ -16,6 +16,8 @@ _FILE = re.compile(
     r"/|\.(?:[a-z]{1,2}|txt|json|ya?ml|toml|ini|cfg|csv|html?|css|[jt]sx|java|cpp"
     r"|log|sql|xml|png|pdf|rst)$"
 )
+# Codex calls a tool from a script: text(await tools.exec_command({"cmd": …}));
+_SCRIPTED_CALL = re.compile(r"[\w =(]{0,40}await tools\.\w+\(")
 _MOST_KEPT = 2000
 
 
@@ -33,8 +35,9 @@ class Mentions:
             results = [message.report.result.strip()]
             calls = [message.report.call]
         self.said = Source(without_our_blocks(said))
-        self.arguments = [Source(call.arguments) for call in calls]
-        self.results = [Source(without_our_blocks(text)) for text in results]
+        self.arguments = [Source(_arguments(call)) for call in calls]
+        shown = [printed_output(text) or text for text in results]
+        self.results = [Source(without_our_blocks(text)) for text in shown]
         self.outcomes = [outcome(text) for text in results]
 
         weights: dict[str, float] = {}
@@ -83,6 +86,13 @@ class MentionCache:
 
     def truncate(self, length: int) -> None:
         self._mentions.discard_where(lambda index: index >= length)
+
+
+def _arguments(call: Call) -> str:
+    """Return a call's arguments, from where they begin to tell it from others."""
+    if call.free_text and (script := _SCRIPTED_CALL.match(call.arguments)):
+        return call.arguments[script.end() :].rstrip(");\n")
+    return call.arguments
 
 
 def _add_weights(weights: dict[str, float], sources: list[Source], base: float) -> None:

@@ -44,10 +44,32 @@ def outcome(result: str) -> str:
     or status, or else the gist.
     """
     if _SHORT_RESULT < len(result) <= _LONGEST_READ:
+        printed = printed_output(result)
+        if printed is not None:
+            return _text_outcome(printed)
         status = _json_outcome(result)
         if status is not None:
             return clip(status, _LONGEST_OUTCOME)
     return _text_outcome(result)
+
+
+def printed_output(result: str) -> str | None:
+    """Return what a command printed, if the last line is Codex's JSON around it."""
+    _, _, last_line = result.rpartition("\n")
+    if len(last_line) > _LONGEST_READ or '"exit_code"' not in last_line:
+        return None
+    try:
+        value = DECODER.decode(last_line)
+    except (ValueError, RecursionError):
+        return None
+    if not (isinstance(value, dict) and isinstance(value.get("output"), str)):
+        return None
+    printed: str = value["output"]
+    if "exit_code" not in value:
+        return None
+    if str(value["exit_code"]) == "0":
+        return printed
+    return f"Exit code: {value['exit_code']}\n{printed}"
 
 
 def _json_outcome(result: str) -> str | None:
