@@ -141,6 +141,7 @@ class Allocation:
         quota = max(self._settings.rules_share * self._room, shares.LEAST_RULE_TOKENS)
         self._rule_tokens = tokens.take(min(self._rules_need, quota))
         self._add_task()
+        self._add_held_steps()
         if users:
             self._add_tail(users[-1])
         unmet = self._rules_need - self._rule_tokens
@@ -177,6 +178,13 @@ class Allocation:
         if cost <= self._tokens.left:
             self._tokens.take(cost)
             self._draft.task = task
+
+    def _add_held_steps(self) -> None:
+        held = self._compaction.held
+        cost = self._history.tokens_of(held)
+        if cost <= self._tokens.left:
+            self._tokens.take(cost)
+            self._draft.held = held
 
     def _add_latest_exchange(self, user: int, displaces: bool) -> None:
         history = self._history

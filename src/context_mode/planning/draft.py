@@ -33,6 +33,7 @@ class Draft:
     cut: int = 0
     limits: Mapping[int, int] = field(default_factory=dict)
     task: tuple[int, ...] = ()  # earlier requests that stay, though their turns are cut
+    held: tuple[int, ...] = ()  # and the messages of earlier steps of `keep_tools`
     system: Section | None = None  # found rules, with rules_in="system"
     head: list[Section] = field(default_factory=list)
     tails: dict[int, list[Section]] = field(default_factory=dict)  # by user message

@@ -10,6 +10,7 @@ from context_mode.planning.compaction import compaction_state
 from context_mode.planning.compaction_state import CompactionInputs, CompactionState
 from context_mode.planning.draft import Draft, Plan, Rendered
 from context_mode.planning.history_index import REPAIR_TOKENS, HistoryIndex
+from context_mode.planning.later_systems import lapses_of, system_room
 from context_mode.planning.prompt import Prompt
 from context_mode.planning.render import Renderer
 from context_mode.planning.request import Request
@@ -37,7 +38,6 @@ class Planner:
         self._end = len(history)
         self._budget = settings.budget_for(request.max_tokens)
         self._limit = int(self._budget / settings.safety)
-        self._renderer = Renderer(history, settings, request)
 
         self._tools = history.counter.tools(request.tools)
         self._instructions = 0
@@ -46,9 +46,17 @@ class Planner:
             self._instructions += MESSAGE_FRAMING
         # What a request takes outside its list, and then with what every list holds.
         self._outside = REQUEST_FRAMING + self._tools + self._instructions
+        self._system_room = system_room(history, settings, self._limit, self._outside)
+        lapses = lapses_of(history, self._system_room)
+        self._lapsed_tokens = lapses.tokens(self._end)
+        self._renderer = Renderer(history, settings, request, lapses.indices)
         self._fixed = self._outside + self._renderer.system_tokens
-        self._fixed += sum(item.tokens for item in history.standing)
-        self._raw = self._fixed + history.said_tokens(0, self._end)
+        self._fixed += sum(item.tokens for item in history.briefings.values())
+        for item in history.standing:
+            if item.index not in lapses.indices:
+                self._fixed += item.tokens
+        said = history.said_tokens(0, self._end)
+        self._raw = self._fixed + self._lapsed_tokens + said
 
     def prompt(self) -> Prompt:
         request = self._request
@@ -82,6 +90,7 @@ class Planner:
 
     def inputs(self) -> CompactionInputs:
         overhead = self._fixed - self.history.later_fixed_tokens(self._end)
+        overhead += self._lapsed_tokens
         # Rounded, so that a system prompt with today's date in it moves no cut.
         grain = max(1, self._limit // _OVERHEAD_STEPS)
         return CompactionInputs(
@@ -91,6 +100,7 @@ class Planner:
             reserve=self._document_reserve(),
             switched=self._request.switched,
             thaws=self._request.thaws,
+            system_room=self._system_room,
         )
 
     def _prefers_whole(self) -> bool:

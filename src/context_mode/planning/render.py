@@ -1,6 +1,6 @@
 """Turns a draft into the messages of a prompt."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
@@ -8,6 +8,7 @@ from context_mode.messages.counting import MESSAGE_FRAMING
 from context_mode.messages.editing import concatenate, prepend_text, split_results
 from context_mode.messages.message import Message, Origin, Text
 from context_mode.messages.models import facts_of
+from context_mode.messages.origins import split_briefing
 from context_mode.planning.caching import CacheMarking
 from context_mode.planning.draft import Draft, Provenance, Rendered, Section
 from context_mode.planning.history_index import HistoryIndex
@@ -27,8 +28,13 @@ _LEAST_CACHED_TOKENS = 1024  # few models cache less
 
 class Renderer:
     def __init__(
-        self, history: HistoryIndex, settings: Settings, request: Request
+        self,
+        history: HistoryIndex,
+        settings: Settings,
+        request: Request,
+        lapsed: Container[int],
     ) -> None:
+        self._lapsed = lapsed  # system messages that have given way to later ones
         self._history = history
         self._codec = history.codec
         self._count = history.counter.message
@@ -85,7 +91,8 @@ class Renderer:
     def _system_prompt(self, rules: Section | None) -> Rendered | None:
         """Return the application's prompt, the log's system messages and the pins."""
         history = self._history
-        logged = [history.entries[index] for index in history.systems]
+        indices = tuple(index for index in history.systems if index not in self._lapsed)
+        logged = [history.entries[index] for index in indices]
         before = [self._settings.system] if self._settings.system else []
         after = self._pin_list()
         if rules:
@@ -103,7 +110,7 @@ class Renderer:
         message = join_messages(history, list(distinct.values()))
         provenance = _ADDED
         if logged:
-            provenance = Provenance(tuple(history.systems), ("joined",))
+            provenance = Provenance(indices, ("joined",))
         return Rendered(message, self._count_repeated(message), provenance)
 
     def _pin_list(self) -> list[str]:
@@ -134,12 +141,12 @@ class Renderer:
 
     def _kept(self, draft: Draft) -> Iterator[Rendered]:
         history = self._history
-        yield from self._kept_before_cut(draft.cut)
+        yield from self._kept_before_cut(draft.cut, draft.held)
         standing = {item.index for item in history.standing}
         for entry in history.entries[draft.cut :]:
             index = entry.index
             stands = index in standing
-            if entry.role == "system" and not stands:
+            if index in self._lapsed or (entry.role == "system" and not stands):
                 continue
             if index in draft.limits:
                 message, tokens = self.shrinker.shrunk(index, draft.limits[index])
@@ -160,12 +167,15 @@ class Renderer:
                 shrunk = replace(marked, role=shrunk.role)
         return shrunk
 
-    def _kept_before_cut(self, cut: int) -> list[Rendered]:
-        """Return the standing messages and the turn's user message, in their order."""
+    def _kept_before_cut(self, cut: int, held: tuple[int, ...]) -> list[Rendered]:
+        """Return standing messages, held steps and the turn's request, in order."""
         history = self._history
         items = []
+        for index in held:
+            entry = history.entries[index]
+            items.append(Rendered(entry.message, entry.tokens, _untouched(index)))
         for each in history.standing:
-            if each.index < cut:
+            if each.index < cut and each.index not in self._lapsed:
                 items.append(
                     self._remainder(
                         each.index, each.carried, each.tokens, standing=True
@@ -177,11 +187,13 @@ class Renderer:
         return sorted(items, key=lambda item: item.provenance.sources)
 
     def _request_alone(self, user: int) -> Rendered:
-        """Return a user message without its results, which leave with their calls."""
+        """Return a user message without its briefing, or results whose calls left."""
         message = self._history.entries[user].message
         tokens = self._history.entries[user].tokens
-        results, said = split_results(message.parts)
-        if results:
+        _, said = split_results(message.parts)
+        if user in self._history.briefings:
+            _, said = split_briefing(said)
+        if len(said) < len(message.parts):
             message = self._codec.with_parts(message, said)
             tokens = self._count(message)
         return self._remainder(user, message, tokens, standing=False)
@@ -216,7 +228,22 @@ class Renderer:
                 turns[place] = self._prefixed(turns[place], sections)
         if draft.task:
             turns[first] = self._after_task(draft.task, turns[first])
+        turns[first] = self._after_briefings(draft.cut, turns[first])
         return turns
+
+    def _after_briefings(self, cut: int, item: Rendered) -> Rendered:
+        """Return the first user message, with the briefings of cut turns in front."""
+        briefings = self._history.briefings
+        indices = [index for index in briefings if index < cut]
+        if not indices:
+            return item
+        carried = [briefings[index].carried for index in indices]
+        message = join_messages(self._history, [*carried, item.message])
+        sources, edits, context = item.provenance
+        sources = tuple(dict.fromkeys((*indices, *sources)))
+        edits = tuple(dict.fromkeys(("joined", *edits)))
+        provenance = Provenance(sources, edits, context)
+        return Rendered(message, self._count(message), provenance)
 
     def _opens_with_loop(self, first: Rendered, draft: Draft) -> bool:
         """Tell whether the first request's own steps have been cut or shrunk.
@@ -241,6 +268,11 @@ class Renderer:
         """Return the first user message, with earlier requests in front of it."""
         requests = [self._request_alone(user).message for user in task]
         message = join_messages(self._history, [*requests, item.message])
+        if self._history.user_tokens(task[0]) >= _LEAST_CACHED_TOKENS:
+            # It stays a block of its own, since some caches end only where one does.
+            rest = join_messages(self._history, [*requests[1:], item.message])
+            parts = (*requests[0].parts, *prepend_text(rest.parts, "\n\n"))
+            message = self._codec.with_parts(message, parts)
         sources, edits, context = item.provenance
         edits = tuple(dict.fromkeys(("joined", *edits)))
         provenance = Provenance((*task, *sources), edits, context)

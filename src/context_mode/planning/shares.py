@@ -63,7 +63,7 @@ EXCHANGE = 0.25  # of the budget: up to this size, it outranks recall
 BESIDE_EXCHANGE_TOKENS = 80  # a larger one stays if it leaves this for our own lines
 SHRUNK_EXCHANGE = 0.7  # of the room: what it is shortened to if it doesn't
 LEAST_EXCHANGE_TOKENS = 200  # with less than this, it is dropped instead
-LATEST_STEPS = 0.25  # of the room: what stays verbatim of a long loop's earlier steps
+LATEST_STEPS = 0.08  # of the room: what stays verbatim of a long loop's earlier steps
 
 # Compactions. Deeper ones are rarer, and so cost fewer misses in the provider's cache.
 DEEPER = 0.6  # idleness and a shift of intent cut to this part of `compact_to`
