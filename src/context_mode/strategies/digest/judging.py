@@ -181,7 +181,7 @@ def _link_answer(entry: Entry, lines: list[Line], reply: Entry) -> None:
     question = closing_question(reply)
     if question is None:
         return
-    if not lines and len(entry.own_text) <= tuning.SHORT_ANSWER:
+    if not lines and len(entry.own_text) < _BRIEF_BYTES:
         # A plain "Yes" is filler anywhere else.
         said = quotable_text(entry).strip()
         if said and is_filler(said):
