@@ -45,14 +45,12 @@ class Calls:
     def todo_list(self, scope: Scope) -> Note:
         """Return the latest list and the changes since, less what the prompt shows."""
         self._read(scope)
-        latest = _before(self._lists, scope.cut)[-1:]
-        if any(self._lists_in_prompt(scope)):
+        if _has_list_in_prompt(scope):
             return ()
+        latest = _before(self._lists, scope.cut)[-1:]
         since = latest[0].index if latest else 0
-        changes = [
-            line for line in _before(self._changes, scope.cut) if line.index >= since
-        ]
-        return (*latest, *changes[-_MOST_CHANGES:])
+        changes = _before(self._changes, scope.cut)[-_MOST_CHANGES:]
+        return (*latest, *(line for line in changes if line.index >= since))
 
     def plan(self, scope: Scope) -> Line | None:
         self._read(scope)
@@ -76,12 +74,6 @@ class Calls:
                 label = scope.labels.word("digest_version").format(version)
                 text = f"{line.text} ({label})"
                 yield (Line(line.index, line.place, text, Part.WORK, is_quote=False),)
-
-    def _lists_in_prompt(self, scope: Scope) -> Iterator[bool]:
-        pairing = scope.pairing
-        first = pairing.steps_before(scope.cut)
-        for step in pairing.steps[first : pairing.steps_before(scope.moment + 1)]:
-            yield _whole_list(step, _decoded(step.call.arguments)) is not None
 
     def _read(self, scope: Scope) -> None:
         """Read on to the cut. No cut parts a call from its result."""
@@ -124,6 +116,13 @@ class Calls:
 
 def _before(lines: list[Line], end: int) -> list[Line]:
     return lines[: bisect_left(lines, end, key=_index)]
+
+
+def _has_list_in_prompt(scope: Scope) -> bool:
+    pairing = scope.pairing
+    first = pairing.steps_before(scope.cut)
+    steps = pairing.steps[first : pairing.steps_before(scope.moment + 1)]
+    return any(_whole_list(step, _decoded(step.call.arguments)) for step in steps)
 
 
 def _decoded(text: str) -> Any:

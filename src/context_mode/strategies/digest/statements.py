@@ -1,6 +1,7 @@
 """Ranks the sentences before a cut: facts, decisions, and requests with outcomes."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Set
 from operator import itemgetter
 
@@ -14,6 +15,7 @@ from context_mode.strategies.digest.turns import outcome_of, requests_before, us
 # With one of these, a command holds from now on, and so has no outcome.
 _STANDING = frozenset({"limit", "wish", "change", "decision", "next"})
 _LEAST_SHARED_TERMS = 2
+_MOST_RIVALS = 4  # the nearest sentences with a word are compared
 _LABEL_BYTES = 12
 
 
@@ -92,10 +94,14 @@ class Statements:
 
     def _is_running_commentary(self, line: Line) -> bool:
         """Tell whether a sentence came with a call, and reports no finding."""
-        pairing = self._scope.pairing
-        if not pairing.steps or ("result" in line.cues and "next" not in line.cues):
+        if "result" in line.cues and "next" not in line.cues:
             return False
-        return pairing.steps_before(line.index) < pairing.steps_before(line.index + 1)
+        pairing = self._scope.pairing
+        number = pairing.steps_before(line.index)
+        if number >= pairing.steps_before(self._scope.cut):
+            return False
+        # In some formats the words and the call are two messages, which no cut parts.
+        return pairing.last_stop(pairing.steps[number].index) <= line.index
 
     def _worth(self, line: Line) -> float:
         """Return a sentence's rank. Every later one has been through here before."""
@@ -116,25 +122,17 @@ class Statements:
 
     def _successor(self, line: Line, words: set[str]) -> Line | None:
         """Return the later sentence that most likely gives this one a new value."""
-        if "identifier" in line.cues and "change" not in line.cues:
-            # Two orders are both true, though their sentences differ only in a number.
-            rivals = self._rivals(line, words)
-            rivals = {each: n for each, n in rivals.items() if "change" in each.cues}
-        else:
-            rivals = self._rivals(line, words)
-        least = min(_LEAST_SHARED_TERMS, len(words))
-        best = max(rivals, key=rivals.__getitem__, default=None)
-        if best is None or rivals[best] < least:
-            return None
-        return best
-
-    def _rivals(self, line: Line, words: set[str]) -> dict[Line, int]:
-        shared: dict[Line, int] = {}
+        shared: Counter[Line] = Counter()
         for word in sorted(words):
-            for later in self._later.get(word, ())[-4:]:
-                if later.index > line.index:
-                    shared[later] = shared.get(later, 0) + 1
-        return shared
+            shared.update(self._later.get(word, ())[-_MOST_RIVALS:])
+        for later, count in shared.most_common():
+            if count < min(_LEAST_SHARED_TERMS, len(words)):
+                break
+            # Two orders are both true, though their sentences differ only in a number.
+            is_another = "identifier" in line.cues and "change" not in later.cues
+            if later.index > line.index and not is_another:
+                return later
+        return None
 
     def _note(self, line: Line) -> Note:
         """Return a sentence with all that must be shown with it, if that can be."""
