@@ -12,7 +12,7 @@ from context_mode.planning.head import Head
 from context_mode.planning.sections import HEADING_TOKENS, Sections
 from context_mode.planning.shrinking import Shrinker
 from context_mode.planning.states import Mode, Profile, State
-from context_mode.text.references import is_filler, is_nudge, only_urges, stands_alone
+from context_mode.text.references import is_filler, only_urges, stands_alone
 
 if TYPE_CHECKING:
     from context_mode.strategies.recall import Found, Passage
@@ -257,7 +257,7 @@ class Allocation:
             return 0
         if history.profile(user, None) is Profile.TASK:
             return 0
-        if not is_nudge(history.entries[user].own_text):
+        if not only_urges(history.entries[user].own_text):
             return 0
         unmet = self._rules_need - self._rule_tokens
         head = Head(self._sections, self._draft.cut, self._draft.task)

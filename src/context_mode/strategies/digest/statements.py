@@ -13,7 +13,7 @@ from context_mode.strategies.digest.scope import Scope
 from context_mode.strategies.digest.turns import outcome_of, requests_before, used_tools
 
 # With one of these, a command holds from now on, and so has no outcome.
-_STANDING = frozenset({"limit", "wish", "change", "decision", "next"})
+_STANDING = frozenset({"wish", "change", "decision", "next"})
 _LEAST_SHARED_TERMS = 2
 _MOST_RIVALS = 4  # the nearest sentences with a word are compared
 _LABEL_BYTES = 12
