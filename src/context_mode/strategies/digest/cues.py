@@ -85,7 +85,9 @@ def is_list_item(sentence: str) -> bool:
 
 def is_question(sentence: str) -> bool:
     endings = QUESTION_MARKS + languages.words("digest.question_endings")
-    return sentence.rstrip('*_"”)）').endswith(endings)
+    if sentence.rstrip('*_"”)）').endswith(endings):
+        return True
+    return bool(languages.pattern("digest.unmarked_question").match(sentence.lower()))
 
 
 def _kind_of_value(sentence: str) -> str | None:

@@ -56,6 +56,7 @@ def signs_of(
     for line in lines:
         yield {
             **dict.fromkeys(line.cues, 1.0),
+            "user to you": line.cues >= {"user", "you"},
             "wording": model.wording_score(line.text),
             "length": math.log(len(line.terms) + 1),
             "neighbours": math.log(len(lines)),
