@@ -368,8 +368,8 @@ class HistoryIndex:
         reply = self.pairing.plain_reply()
         if message.role != "user" or message.results or reply is None or not self.users:
             return message
-        in_loop = self.pairing.in_loop(reply - 1)
-        report = read_report(message, self.entries[reply].text, in_loop)
+        before = self.entries[max(0, reply - 1)].message
+        report = read_report(message, self.entries[reply].text, before)
         if report is None:
             return message
         return replace(message, report=report)

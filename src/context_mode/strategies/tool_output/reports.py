@@ -39,21 +39,26 @@ _ACTION_LINE = re.compile(
 _FENCE = re.compile(r"^```(?P<name>\w*+) *+\r?\n(?P<code>.*?)^```", re.M | re.DOTALL)
 
 
-def read_report(message: Message, reply: str, in_loop: bool) -> Report | None:
+def read_report(message: Message, reply: str, before: Message) -> Report | None:
     """Return what a user message reports, if it is only the result of a reply's action.
 
-    `in_loop` says that the message before that reply was a report too.
+    `before` is the message before that reply.
     """
     text = message.own_text
+    if _REFUSED_ACTION.match(text):
+        if before.results:
+            return None  # this harness has real results, so here it speaks as the user
+        return Report(_action(reply, "") or _unnamed_action(reply), "", text, "")
+
     frame = _frame(text)
     if frame is None or _USERS_ANSWER.search(text, 0, _ANSWER_REACH):
         return None
     opening, closing = frame
     call = _action(reply, opening.strip())
     if call is None:
-        if not (in_loop or _is_machine_made(text)):
+        if not (before.report or _is_machine_made(text)):
             return None
-        call = Call("", _UNNAMED, " ".join(reply.split()), free_text=True)
+        call = _unnamed_action(reply)
     return Report(call, opening, text[len(opening) : len(text) - len(closing)], closing)
 
 
@@ -69,8 +74,6 @@ def _frame(text: str) -> tuple[str, str] | None:
             return None
         return text[: tag.end()], text[end:]
 
-    if _REFUSED_ACTION.match(text, start):
-        return "", ""
     mark = result_mark().match(text, start)
     if mark is None:
         return None
@@ -98,6 +101,11 @@ def _action(reply: str, opening: str) -> Call | None:
         return _json_call(reply) or _tagged_call(reply) or _plain_call(reply)
     call = _tagged_call(reply, mark["name"])
     return call or Call("", mark["name"], mark["subject"] or "", free_text=True)
+
+
+def _unnamed_action(reply: str) -> Call:
+    """Return a call that stands for whatever a reply asked for."""
+    return Call("", _UNNAMED, " ".join(reply.split()), free_text=True)
 
 
 def _json_call(reply: str) -> Call | None:
