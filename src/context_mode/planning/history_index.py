@@ -154,7 +154,6 @@ class HistoryIndex:
             "tokens": [entry.tokens for entry in self.entries[start:end]],
             "rule_tokens": self._rule_totals[start + 1 : end + 1],
             **self.rules.snapshot(start, end),
-            **self.digest.snapshot(self.entries, start, end),
             **self.recall_index(end).snapshot(start, end),
         }
 
@@ -169,7 +168,6 @@ class HistoryIndex:
             self._enter(messages[index], times[index], tokens)
         self._rule_totals += snapshot["rule_tokens"]
         self.rules.restore(snapshot, self.entries)
-        self.digest.restore(snapshot, len(self))
         self.recall_index(0).restore(snapshot, self.entries)
 
     # Tokens
