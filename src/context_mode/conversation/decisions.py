@@ -11,6 +11,7 @@ FIELDS: dict[str, dict[str, Any]] = {
     "settings": {"values": dict, "turn": int},
     "pin": {"text": str},
     "unpin": {"text": str, "message": int | None},  # where the rule was found
+    "restore": {"text": str, "message": int},  # undoes the unpinning of a found rule
     "summary": {"start": int, "end": int, "text": str},
     "thaw": {},
     "sweep": {"at": int | float},
@@ -52,6 +53,8 @@ class Decisions:
                 self.unpinned[event["message"], event["text"]] = length
             case "unpin":
                 self.pins = [pin for pin in self.pins if pin != event["text"]]
+            case "restore":
+                self.unpinned.pop((event["message"], event["text"]), None)
             case "summary":
                 summary = Summary(event["start"], event["end"], event["text"], length)
                 self.summaries.append(summary)
@@ -81,7 +84,7 @@ class Decisions:
 def _needed_length(event: Event) -> int:
     """Return how many messages the log must hold for a decision to make sense."""
     match event["kind"]:
-        case "unpin" if event["message"] is not None:
+        case "unpin" | "restore" if event["message"] is not None:
             return int(event["message"]) + 1
         case "summary":
             return int(event["end"])

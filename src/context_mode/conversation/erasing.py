@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from context_mode.conversation import sent_snapshots
 from context_mode.conversation.log_cache import Change, LogCache
 from context_mode.conversation.redaction import Redactor
 from context_mode.conversation.user_memories import UserMemories, mark_note
@@ -53,6 +54,7 @@ def _redact_log(log: LogCache, memories: UserMemories | None, text: str) -> int:
         return replaced, Change(notes=notes, drop=drop)
 
     log.rewrite(decide)
+    sent_snapshots.erase(log.store, log.handle, text)
     return count
 
 
