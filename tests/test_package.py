@@ -21,6 +21,7 @@ HEAVY = {
     "httpx2",
     "numpy",
     "openai",
+    "psycopg",
     "pydantic",
     "redis",
     "rich",

@@ -22,7 +22,13 @@ from context_mode.planning.request import Document
 from context_mode.planning.settings import Settings
 from context_mode.planning.states import Mode, Profile, State
 from context_mode.stateless import fit, fit_request, plan, recall
-from context_mode.stores import MemoryStore, RedisStore, SQLiteStore, open_store
+from context_mode.stores import (
+    MemoryStore,
+    PostgresStore,
+    RedisStore,
+    SQLiteStore,
+    open_store,
+)
 from context_mode.strategies.protocols import (
     Candidate,
     Retriever,
@@ -49,6 +55,7 @@ __all__ = [
     "ModelError",
     "ModelSummarizer",
     "Pin",
+    "PostgresStore",
     "Profile",
     "Prompt",
     "Quote",

@@ -1,1 +1,8 @@
-from support.store_fixtures import path, redis_url, shared_redis  # noqa: F401
+from support.store_fixtures import (  # noqa: F401
+    path,
+    place,
+    postgres_url,
+    redis_url,
+    shared_postgres,
+    shared_redis,
+)

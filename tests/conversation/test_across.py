@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 from support.prompts import MORNING, whole_text
+from support.store_fixtures import PLACES
 from support.stores import ReleasedStore, fill
 
 import context_mode as cm
@@ -18,23 +19,13 @@ COMPLAINT = "Your complaint number is CMP-88213."
 QUESTION = "What was my complaint number?"
 
 
-@pytest.fixture(params=["in-memory", "sqlite", "redis", "released"])
+@pytest.fixture(params=["in-memory", *PLACES, "released"])
 def store(request):
     if request.param == "in-memory":
         return cm.MemoryStore()
     if request.param == "released":
         return ReleasedStore()
-    return cm.open_store(place_of(request))
-
-
-@pytest.fixture(params=["sqlite", "redis"])
-def place(request):
-    return place_of(request)
-
-
-def place_of(request):
-    name = "path" if request.param == "sqlite" else "redis_url"
-    return str(request.getfixturevalue(name))
+    return cm.open_store(request.getfixturevalue(PLACES[request.param]))
 
 
 def opened(store, id, user="u", **options):

@@ -13,9 +13,9 @@ from context_mode.conversation.snapshots import Snapshots
 WORD = "quokkavil"  # it is its own stem, so an index holds it as it is
 
 
-@pytest.fixture(params=["path", "redis_url"])
-def store(request):
-    return cm.open_store(request.getfixturevalue(request.param))
+@pytest.fixture
+def store(place):
+    return cm.open_store(place)
 
 
 def long_conversation(store):

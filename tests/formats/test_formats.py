@@ -42,7 +42,7 @@ def redis_1(tmp_path):
     # With an append-only file, Redis would not read the dump.
     with RedisServer(tmp_path, "--appendonly", "no") as server:
         server.wait_until_loaded()
-        yield server.url
+        yield f"{server.url}?allow_volatile=true"
 
 
 @pytest.fixture(params=["sqlite_1", "sqlite_2", "redis_1"])

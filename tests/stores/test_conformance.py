@@ -7,6 +7,7 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.store_fixtures import PLACES
 from support.store_workers import append_many, assert_all_appended, run_together
 
 from context_mode.errors import ConversationDeletedError, InputError
@@ -27,7 +28,6 @@ ODD_TEXTS = [
     '",\\\n',
     "007",
 ]
-PLACES = {"sqlite": "path", "redis": "redis_url"}
 
 
 @pytest.fixture(params=["in-memory", *PLACES])
@@ -38,12 +38,6 @@ def store(request):
         store = open_store(request.getfixturevalue(PLACES[request.param]))
     yield store
     store.close()
-
-
-@pytest.fixture(params=PLACES)
-def place(request):
-    """Where a store is that processes can share."""
-    return request.getfixturevalue(PLACES[request.param])
 
 
 def keys(store, user):
@@ -433,3 +427,43 @@ def test_snapshots_go_with_what_they_were_derived_from(place, erasure):
         store.delete_user("u")
     kept = [] if erasure == "delete_user" else [b"a"]
     assert store.user_snapshots("u", "k") == kept
+
+
+def test_one_event_is_read_by_its_position(place):
+    store = open_store(place)
+    handle = store.open("a", None)
+    store.append(handle, 0, [{"n": n} for n in range(3)])
+    assert [store.read_event(handle, n) for n in (0, 2)] == [{"n": 0}, {"n": 2}]
+
+
+def test_added_notes_come_without_the_earlier_ones(place):
+    store = open_store(place)
+    first, second, third, fourth = (Note(key, {}) for key in "abcd")
+    store.put_notes("u", [first, second])
+    known, _ = store.notes("u")
+    assert store.notes_since("u", known) == (known, [])
+    store.put_notes("v", [first])
+    store.append(store.open("a", "u"), 0, [{}], [third], drop=["missing"])
+    store.put_notes("u", [fourth])
+    version, _ = store.notes("u")
+    assert store.notes_since("u", known) == (version, [second, third, fourth])
+    assert store.notes_since("u", "") is None
+
+
+@pytest.mark.parametrize(
+    "erase",
+    [
+        lambda store: store.put_notes("u", [], ["a"]),
+        lambda store: store.put_notes("u", [Note("a", {"new": 1})]),
+        lambda store: store.delete(store.open("source", "u")),
+        lambda store: store.delete_user("u"),
+    ],
+)
+def test_after_a_note_is_erased_all_must_be_read(place, erase):
+    store = open_store(place)
+    store.put_notes("u", [Note("a", {}, "source"), Note("b", {})])
+    known, _ = store.notes("u")
+    erase(store)
+    assert store.notes_since("u", known) is None
+    store.put_notes("u", [Note("c", {})])
+    assert store.notes_since("u", known) is None

@@ -263,7 +263,8 @@ def test_the_password_is_never_shown(tmp_path):
         "redis://:hunter@127.0.0.1?retension=60",
         "redis://:hunter@127.0.0.1?socket_timeout=soon",
         "unix://:hunter/2@/socket",
-        "postgres://me:hunter@127.0.0.1",
+        "mysql://me:hunter@127.0.0.1",
+        "redis://:hunter@127.0.0.1?scrub=perhaps",
         *(
             f"redis://:hunter@127.0.0.1?retention={bad}"
             for bad in ("0", "-1", "nan", "inf", "soon")
@@ -300,3 +301,61 @@ def test_an_expiry_changes_the_version_and_takes_the_users_snapshots(redis_url):
     eventually(lambda: lasting.find("a") is None)
     assert lasting.conversations_version("u", "own") != version
     assert lasting.user_snapshots("u", "k") == []
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "query", "cause"),
+    [
+        ("appendonly", "no", "", "no append-only file"),
+        ("maxmemory-policy", "allkeys-lru", "", "evicts"),
+        ("maxmemory-policy", "volatile-lru", "retention=60", "evicts"),
+    ],
+)
+def test_a_redis_that_may_lose_data_takes_an_option(
+    server, setting, value, query, cause
+):
+    server.client.config_set(setting, value)
+    url = f"{server.url}?{query}"
+    with pytest.raises(StoreError, match=f"{cause}.*allow_volatile=true"):
+        fill(RedisStore(url))
+    assert server.client.keys() == []
+    fill(open_store(f"{url}&allow_volatile=true"))
+    fill(RedisStore(url, allow_volatile=True), "b")
+
+
+def test_a_policy_that_spares_keys_without_expiry_is_no_risk(server):
+    server.client.config_set("maxmemory-policy", "volatile-lru")
+    store = RedisStore(server.url)
+    assert len(store.read(fill(store), 0)) == 1
+
+
+def test_a_redis_that_hides_its_settings_takes_the_option(server):
+    server.client.execute_command("ACL SETUSER default -info")
+    with pytest.raises(StoreError, match=r"allow INFO.*allow_volatile"):
+        RedisStore(server.url).find("a")
+    assert RedisStore(server.url, allow_volatile=True).find("a") is None
+
+
+@pytest.mark.parametrize(
+    "erase",
+    [
+        lambda store, handle: store.delete(handle),
+        lambda store, handle: store.delete_user("u"),
+        lambda store, handle: store.rewrite(handle, 1, {0: {}}, []),
+    ],
+)
+def test_with_scrub_erased_text_leaves_the_files(server, erase):
+    def files_with_the_text():
+        files = [file for file in server.folder.rglob("*.*") if file.is_file()]
+        return {file.suffix for file in files if b"SECRET" in file.read_bytes()}
+
+    server.client.config_set("rdbcompression", "no")
+    store = RedisStore(f"{server.url}?scrub=true")
+    handle = store.open("a", "u")
+    store.append(handle, 0, [{"content": "SECRET"}])
+    server.client.save()
+    assert files_with_the_text() == {".aof", ".rdb"}
+    server.client.config_set("rdb-key-save-delay", 20_000)
+    server.client.bgrewriteaof()  # one under way still has the text
+    erase(store, handle)
+    assert files_with_the_text() == set()

@@ -39,11 +39,6 @@ QUESTIONS = [
 NOW = MORNING + timedelta(days=1)
 
 
-@pytest.fixture(params=["path", "redis_url"])
-def place(request):
-    return request.getfixturevalue(request.param)
-
-
 @pytest.fixture
 def counted(monkeypatch):
     """The messages that were counted, which a snapshot spares."""

@@ -287,3 +287,18 @@ while True:
         assert len(store.notes("u")[1]) == len(log) / 2
         store.close()
     assert query(path, "PRAGMA integrity_check") == [("ok",)]
+
+
+@posix
+def test_no_write_or_checkpoint_runs_beside_another_stores(path):
+    """SQLite's own locks let the two overlap, which can damage the file."""
+    store = SQLiteStore(path, timeout=0.05)
+    handle = store.open("a", None)
+    other = SQLiteStore(path)._file
+    with other.reading() as db, other._wal_locked(db, wait=0):
+        with pytest.raises(StoreUnavailableError, match="locked"):
+            store.append(handle, 0, [{}])
+        with pytest.raises(StoreUnavailableError, match="still on disk"):
+            store._file.scrub()
+        assert store.read(handle, 0) == []
+    assert store.append(handle, 0, [{}])

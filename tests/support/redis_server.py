@@ -28,14 +28,13 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def _find_program():
-    """Return the path of redis-server. Without one, skip the test, or fail it in CI."""
-    program = shutil.which("redis-server")
-    if program:
-        return program
+def require_program(name, path):
+    """Return a program's path. If that is None, skip the test, or fail it in CI."""
+    if path:
+        return path
     if os.environ.get("CI"):
-        pytest.fail("redis-server is not installed")
-    pytest.skip("redis-server is not installed")
+        pytest.fail(f"{name} is not installed")
+    pytest.skip(f"{name} is not installed")
 
 
 class RedisServer:
@@ -45,7 +44,7 @@ class RedisServer:
     """
 
     def __init__(self, folder, *options, password=None):
-        self.program = _find_program()
+        self.program = require_program("redis-server", shutil.which("redis-server"))
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.log = self.folder / "redis.log"

@@ -34,12 +34,15 @@ def fill(store, user, messages, prefix="filler"):
 
 
 def stored_bytes(store):
-    """Return all that SQLite's files or Redis's keys hold, with snapshots unpacked."""
+    """Return all that a store's files, rows or keys hold, with snapshots unpacked."""
     if isinstance(store, cm.SQLiteStore):
         files = Path(store.path).parent.glob(f"{store.path.name}*")
         values = [file.read_bytes() for file in files]
         with store._file.reading() as db:
             values += [body for (body,) in db.execute("SELECT body FROM texts")]
+    elif isinstance(store, cm.PostgresStore):
+        with store._database.reading() as db:
+            values = [body for (body,) in db.execute("SELECT body FROM texts", ())]
     else:
         values = _redis_values(store)
     snapshots = [unpack(value) for value in values if value.startswith(b"PK")]

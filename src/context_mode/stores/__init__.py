@@ -1,10 +1,12 @@
-"""Where conversations are kept: one protocol; in-memory, SQLite and Redis stores."""
+"""Where conversations are kept: one protocol, and the stores that implement it."""
 
 from context_mode.stores.base import (
     Handle,
     Listing,
     Note,
+    NoteTailStore,
     RedactingStore,
+    SeekingStore,
     SnapshotStore,
     Store,
     UserSnapshotStore,
@@ -12,6 +14,7 @@ from context_mode.stores.base import (
 )
 from context_mode.stores.memory import MemoryStore
 from context_mode.stores.opening import default_path, open_store
+from context_mode.stores.postgres import PostgresStore
 from context_mode.stores.redis import RedisStore
 from context_mode.stores.sqlite import SQLiteStore
 
@@ -20,9 +23,12 @@ __all__ = [
     "Listing",
     "MemoryStore",
     "Note",
+    "NoteTailStore",
+    "PostgresStore",
     "RedactingStore",
     "RedisStore",
     "SQLiteStore",
+    "SeekingStore",
     "SnapshotStore",
     "Store",
     "UserSnapshotStore",

@@ -183,6 +183,30 @@ class VersionedStore(Protocol):
 
 
 @runtime_checkable
+class NoteTailStore(Protocol):
+    """A store that can return only a user's latest notes.
+
+    With any other store, all of them are read again whenever one is added.
+    """
+
+    def notes_since(self, user: str, known: str) -> tuple[str, list[Note]] | None:
+        """Return the version, and the notes from the last of the `known` version on.
+
+        That note comes again, so that the caller can notice a store that has lost
+        writes. If the version is the known one, there are no notes. None means that
+        the caller must read them all, as after one was dropped or replaced.
+        """
+
+
+@runtime_checkable
+class SeekingStore(Protocol):
+    """A store that can read one event of a log, without all that follow it."""
+
+    def read_event(self, handle: Handle, position: int) -> Event:
+        """Return the event at a position that the log has."""
+
+
+@runtime_checkable
 class UserSnapshotStore(Protocol):
     """A store that also keeps what was derived from several of a user's logs.
 

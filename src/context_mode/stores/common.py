@@ -12,6 +12,9 @@ from context_mode.stores.base import Handle, Note
 # caller passes when it knows no version.
 NO_NOTES = "none"
 
+POSTGRES_SCHEMES = ("postgresql://", "postgres://")
+REDIS_SCHEMES = ("redis://", "rediss://", "unix://")
+
 _TOKEN_BYTES = 12
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
@@ -30,7 +33,7 @@ def encode(text: str) -> bytes:
 
 
 def decode(data: bytes) -> str:
-    return data.decode("utf-8", "surrogatepass")
+    return str(data, "utf-8", "surrogatepass")
 
 
 def dump(value: object) -> bytes:
@@ -56,6 +59,14 @@ def dump_note(note: Note) -> bytes:
 
 def load_notes(values: Iterable[bytes]) -> list[Note]:
     return [Note(*fields) for fields in load_all(values)]
+
+
+def without_password(message: str, password: str | None) -> str:
+    """Make a client library's message fit to be quoted in a sentence of ours."""
+    message = message.rstrip(".")
+    if not password:
+        return message
+    return message.replace(password, "***")
 
 
 def deleted_error(handle: Handle) -> ConversationDeletedError:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from context_mode.stores.base import MAX_RECORDS, Event, Handle, Listing, Note
 from context_mode.stores.common import NO_NOTES, check_start, deleted_error, new_token
+from context_mode.stores.forks import pause_around_forks
 
 
 class _Lease(NamedTuple):
@@ -36,6 +37,7 @@ class MemoryStore:
         self._conversations: dict[str, _Conversation] = {}  # the latest updated last
         self._notes: dict[str, dict[str, Note]] = {}  # by user and key; the newest last
         self._note_versions: dict[str, str] = {}  # by user
+        pause_around_forks(self._lock)
 
     def __repr__(self) -> str:
         return "MemoryStore()"

@@ -3,11 +3,14 @@
 import os
 import re
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from context_mode.errors import SettingsError
 from context_mode.lru import LRUCache
 from context_mode.stores.base import Store
+from context_mode.stores.common import POSTGRES_SCHEMES, REDIS_SCHEMES
+from context_mode.stores.postgres import PostgresStore
 from context_mode.stores.redis import RedisStore
 from context_mode.stores.sqlite import SQLiteStore, real_path
 
@@ -43,25 +46,36 @@ def default_path() -> Path:
 
 
 def open_store(where: str | os.PathLike[str] | Store | None = None) -> Store:
-    """Return the store at a file path or a Redis URL, or the default store.
+    """Return the store at a file path or a URL, or the default store.
 
     A store object is returned as it is.
     """
     if where is None:
         where = os.environ.get(_VARIABLE) or default_path()
     if isinstance(where, str) and _URL.match(where):
-        return _shared_store(where, RedisStore)
+        return _shared_store(where, _store_at_url)
     if isinstance(where, str | os.PathLike):
         return _shared_store(real_path(where), SQLiteStore)
     if isinstance(where, Store) and not isinstance(where, type):
         return where
     raise SettingsError(
-        "store must be a file path, a redis:// URL or a store object, "
+        "store must be a file path, a URL or a store object, "
         f"not {type(where).__name__}"
     )
 
 
-def _shared_store(place: str, kind: type[SQLiteStore] | type[RedisStore]) -> Store:
+def _store_at_url(url: str) -> Store:
+    if url.startswith(POSTGRES_SCHEMES):
+        return PostgresStore(url)
+    if url.startswith(REDIS_SCHEMES):
+        return RedisStore(url)
+    raise SettingsError(
+        "a store's URL must start with postgresql://, redis://, rediss:// or unix://. "
+        "For SQLite, give a path."
+    )
+
+
+def _shared_store(place: str, kind: Callable[[str], Store]) -> Store:
     """Return this process's store for a path or URL, which is opened if need be."""
     with _lock:
         known = _stores.get(place)

@@ -9,8 +9,8 @@
 --   log:<id>            list of events
 --   records:<id>        list of records
 --   all, user:<user>    the indexes: sorted sets of ids, by the time of the last append
---   notes:<user>        hash: version and count,
---                       and note:<key>, order:<key> and source:<key> for each note
+--   notes:<user>        hash: version and count, and for each note note:<key>,
+--                       order:<key>, source:<key> and key:<order>
 --   snapshots:<user>    hash: data:<number>:<kind> and sources:<number>:<kind> for each
 --                       snapshot across conversations
 --
@@ -167,46 +167,71 @@ end
 
 
 -- Notes
+--
+-- A version starts with an era, a token that lasts until a note is erased. Once a note
+-- has been added in that era, ':', the order of the last one, ':' and another token
+-- follow.
 
--- Returns the number of fields that went, which is 0 if there was no such note.
+-- Tells whether there was such a note.
 local function drop_note(notes, name)
-  return redis.call('HDEL', notes, 'note:' .. name, 'order:' .. name, 'source:' .. name)
+  local order = redis.call('HGET', notes, 'order:' .. name)
+  if not order then
+    return false
+  end
+  redis.call(
+    'HDEL', notes, 'note:' .. name, 'order:' .. name, 'source:' .. name, 'key:' .. order
+  )
+  return true
 end
 
+-- Returns the note's order, and whether it has replaced another.
 local function put_note(notes, name, source, body)
-  local order = redis.call('HINCRBY', notes, 'count', 1)
+  -- This write comes first, so that a Redis that is out of memory refuses it.
+  local order = integer_text(redis.call('HINCRBY', notes, 'count', 1))
+  local has_replaced = drop_note(notes, name)
   redis.call(
     'HSET', notes,
     'order:' .. name, order,
     'source:' .. name, source,
-    'note:' .. name, body
+    'note:' .. name, body,
+    'key:' .. order, name
   )
+  return order, has_replaced
 end
 
--- Takes a new version, the keys to drop and the notes to put. A count leads each list.
+-- Takes a new token, the keys to drop and the notes to put. A count leads each list.
 local function change_notes(user)
   local notes = key('notes', user)
-  local version = take()
-  local changed = false
+  local token = take()
+  local has_erased = false
+  local last_order = nil
 
   for _ = 1, take_number() do
     local name = take()
-    if drop_note(notes, name) > 0 then
-      changed = true
-    end
+    has_erased = drop_note(notes, name) or has_erased
   end
   for _ = 1, take_number() do
     local name = take()
     local source = take()
     local body = take()
-    put_note(notes, name, source, body)
-    changed = true
+    local order, has_replaced = put_note(notes, name, source, body)
+    last_order = order
+    has_erased = has_erased or has_replaced
+  end
+  if not (has_erased or last_order) then
+    return
   end
 
-  if changed then
-    redis.call('HSET', notes, 'version', version)
-    redis.call('SET', format_key, FORMAT)
+  local version = token
+  local old_version = redis.call('HGET', notes, 'version')
+  if old_version and not has_erased then
+    version = old_version:match('^%x*')
   end
+  if last_order then
+    version = version .. ':' .. last_order .. ':' .. token
+  end
+  redis.call('HSET', notes, 'version', version)
+  redis.call('SET', format_key, FORMAT)
 end
 
 -- Picks from the answer to HGETALL the values of one kind of field, by the note's key.
@@ -392,6 +417,10 @@ calls.read = with_handle(function(id)
   return {redis.call('LLEN', log), comma_separated(log, start)}
 end)
 
+calls.read_event = with_handle(function(id)
+  return redis.call('LINDEX', key('log', id), take())
+end)
+
 -- Takes the events to append, led by their count, and then the changes to notes.
 local function add(id, user)
   for _ = 1, take_number() do
@@ -404,21 +433,22 @@ local function add(id, user)
   touch(id, user)
 end
 
-calls.append = with_handle(function(id, user)
-  local start = take_number()
-  if redis.call('LLEN', key('log', id)) ~= start then
-    return 0
-  end
-  add(id, user)
-  return 1
-end)
+-- Wraps a write whose handle is followed by the length that the log must have. It
+-- answers 0 if another writer came first.
+local function at_length(write)
+  return with_handle(function(id, user)
+    if redis.call('LLEN', key('log', id)) ~= take_number() then
+      return 0
+    end
+    write(id, user)
+    return 1
+  end)
+end
 
-calls.rewrite = with_handle(function(id, user)
+calls.append = at_length(add)
+
+calls.rewrite = at_length(function(id, user)
   local log = key('log', id)
-  local start = take_number()
-  if redis.call('LLEN', log) ~= start then
-    return 0
-  end
   for _ = 1, take_number() do
     local position = take()
     local event = take()
@@ -427,7 +457,6 @@ calls.rewrite = with_handle(function(id, user)
   add(id, user)
   drop_snapshots(id)
   drop_derived_snapshots(id, user)
-  return 1
 end)
 
 function calls.notes()
@@ -440,6 +469,28 @@ function calls.notes()
     return {version, ''}
   end
   return {version, table.concat(notes_oldest_first(notes), ',')}
+end
+
+function calls.notes_since()
+  local notes = key('notes', take())
+  local known_version = take()
+  local version_of_none = take()
+  local version = redis.call('HGET', notes, 'version') or version_of_none
+  if version == known_version then
+    return {version, ''}
+  end
+  local known_era, first = known_version:match('^(%x+):(%d+):')
+  local era, last = version:match('^(%x+):(%d+):')
+  if not era or era ~= known_era or tonumber(first) > tonumber(last) then
+    return nil
+  end
+
+  local bodies = {}
+  for order = tonumber(first), tonumber(last) do
+    local name = redis.call('HGET', notes, 'key:' .. integer_text(order))
+    bodies[#bodies + 1] = redis.call('HGET', notes, 'note:' .. name)
+  end
+  return {version, table.concat(bodies, ',')}
 end
 
 function calls.put_notes()
@@ -516,7 +567,8 @@ function calls.put_user_snapshot()
     local id = take()
     generations[i] = take()
     local length = take_number()
-    if look_up(id) ~= generations[i] or redis.call('LLEN', key('log', id)) ~= length then
+    local stored_length = redis.call('LLEN', key('log', id))
+    if look_up(id) ~= generations[i] or stored_length ~= length then
       return 0
     end
     expiries[i] = redis.call('PEXPIRETIME', key('conversation', id))

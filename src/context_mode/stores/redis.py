@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from context_mode.errors import SettingsError
+from context_mode.errors import SettingsError, StoreUnavailableError
 from context_mode.stores.base import MAX_RECORDS, Event, Handle, Listing, Note
 from context_mode.stores.common import (
     NO_NOTES,
@@ -20,12 +20,14 @@ from context_mode.stores.common import (
     load_notes,
     new_token,
 )
+from context_mode.stores.redis_files import check_is_durable, rewrite_files
 from context_mode.stores.redis_link import Argument, RedisLink
 
 DEFAULT_PREFIX = "context-mode:"
 
 # Lua's numbers are doubles, and must hold a deadline in microseconds exactly.
 _LONGEST_RETENTION = timedelta(days=36_500).total_seconds()
+_SWITCH_WORDS = {"true": True, "1": True, "false": False, "0": False}
 
 
 class RedisStore:
@@ -33,7 +35,10 @@ class RedisStore:
 
     With `retention` (seconds, or a timedelta), a conversation expires that long after
     its last append, and a user's notes that long after the user's last write. The URL's
-    query may give either setting; an argument wins.
+    query may give each setting; an argument wins.
+
+    A Redis that may lose data is refused, unless `allow_volatile` is set. With `scrub`,
+    a call that erases text waits until Redis has rewritten its files.
     """
 
     def __init__(
@@ -42,19 +47,26 @@ class RedisStore:
         *,
         prefix: str | None = None,
         retention: float | timedelta | None = None,
+        allow_volatile: bool | None = None,
+        scrub: bool | None = None,
     ) -> None:
         self._link = RedisLink(url)
+        in_query = self._link.own_options
 
         if prefix is None:
-            prefix = self._link.prefix or DEFAULT_PREFIX
+            prefix = in_query.get("prefix") or DEFAULT_PREFIX
         if not isinstance(prefix, str):
             raise SettingsError(f"prefix must be a string, not {prefix!r}")
         self.prefix = prefix
 
         if retention is None:
-            self.retention = _retention_seconds(self._link.retention)
+            self.retention = _retention_seconds(in_query.get("retention"))
         else:
             self.retention = _retention_seconds(retention)
+
+        self._allows_volatile = _switch("allow_volatile", allow_volatile, in_query)
+        self._scrubs = _switch("scrub", scrub, in_query)
+        self._is_checked = False
 
     def __repr__(self) -> str:
         return (
@@ -85,6 +97,10 @@ class RedisStore:
         check_start(handle, start, length)
         return load_all([bodies])
 
+    def read_event(self, handle: Handle, position: int) -> Event:
+        event: Event = load_all([self._call_on(handle, "read_event", position)])[0]
+        return event
+
     def append(
         self,
         handle: Handle,
@@ -109,7 +125,10 @@ class RedisStore:
         for position, event in replaced.items():
             replacements += [position, dump(event)]
         additions = _additions(events, notes, drop)
-        return bool(self._call_on(handle, "rewrite", start, *replacements, *additions))
+        if not self._call_on(handle, "rewrite", start, *replacements, *additions):
+            return False
+        self._scrub()
+        return True
 
     def notes(self, user: str, known: str = "") -> tuple[str, list[Note] | None]:
         answer = self._call("notes", _encode_optional(user), encode(known), NO_NOTES)
@@ -119,10 +138,20 @@ class RedisStore:
             return version, None
         return version, load_notes([bodies])
 
+    def notes_since(self, user: str, known: str) -> tuple[str, list[Note]] | None:
+        owner = _encode_optional(user)
+        answer = self._call("notes_since", owner, encode(known), NO_NOTES)
+        if answer is None:
+            return None
+        version, bodies = answer
+        return decode(version), load_notes([bodies])
+
     def put_notes(
         self, user: str, notes: Sequence[Note], drop: Sequence[str] = ()
     ) -> None:
         self._call("put_notes", _encode_optional(user), *_note_changes(notes, drop))
+        if drop:
+            self._scrub()
 
     def add_record(self, handle: Handle, record: Event) -> None:
         self._call_on(handle, "add_record", dump(record), MAX_RECORDS)
@@ -168,9 +197,11 @@ class RedisStore:
     def delete(self, handle: Handle) -> None:
         notes_version = new_token()
         self._call("delete", encode(handle.id), handle.generation, notes_version)
+        self._scrub()
 
     def delete_user(self, user: str) -> None:
         self._call("delete_user", _encode_optional(user))
+        self._scrub()
 
     def close(self) -> None:
         self._link.close()
@@ -178,7 +209,14 @@ class RedisStore:
     def _call(self, name: str, *arguments: Argument) -> Any:
         """Run one of the script's `calls`, and return its answer."""
         retention = self.retention or ""
-        return self._link.run(name, encode(self.prefix), retention, *arguments)
+        try:
+            if not (self._is_checked or self._allows_volatile):
+                check_is_durable(self._link, keys_expire=bool(retention))
+                self._is_checked = True
+            return self._link.run(name, encode(self.prefix), retention, *arguments)
+        except StoreUnavailableError:
+            self._is_checked = False  # it may come back with other settings
+            raise
 
     def _call_on(self, handle: Handle, name: str, *arguments: Argument) -> Any:
         """Run a call on a conversation that must still exist."""
@@ -186,6 +224,21 @@ class RedisStore:
         if answer is None:
             raise deleted_error(handle)
         return answer
+
+    def _scrub(self) -> None:
+        if self._scrubs:
+            rewrite_files(self._link)
+
+
+def _switch(name: str, argument: object, in_query: Mapping[str, str]) -> bool:
+    """Return a setting that is off unless an argument or the URL turns it on."""
+    value = argument
+    if value is None:
+        text = in_query.get(name, "false")
+        value = _SWITCH_WORDS.get(text.lower(), text)
+    if not isinstance(value, bool):
+        raise SettingsError(f"{name} must be true or false, not {value!r:.60}")
+    return value
 
 
 def _retention_seconds(retention: float | timedelta | str | None) -> float | None:
@@ -232,8 +285,7 @@ def _additions(
 
 def _note_changes(notes: Sequence[Note], drop: Sequence[str]) -> list[Argument]:
     """List the arguments that the script's `change_notes` takes."""
-    new_version = new_token()
-    arguments: list[Argument] = [new_version]
+    arguments: list[Argument] = [new_token()]
 
     arguments.append(len(drop))
     for key in drop:

@@ -3,7 +3,8 @@
 redis-py is an extra, so it is imported only once a URL asks for it.
 """
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
@@ -14,11 +15,12 @@ from context_mode.errors import (
     StoreError,
     StoreUnavailableError,
 )
+from context_mode.stores.common import REDIS_SCHEMES, without_password
 
 Argument = bytes | str | float
 
 _SCRIPT_PATH = Path(__file__).with_name("redis.lua")
-_SCHEMES = ("redis://", "rediss://", "unix://")
+_OWN_OPTIONS = ("prefix", "retention", "allow_volatile", "scrub")
 
 # The URL's query may change these. Longer timeouts, in seconds, would ride out a slow
 # server, and keep a turn waiting for longer on a dead one.
@@ -51,8 +53,9 @@ class RedisLink:
             raise MissingExtraError("redis") from error
 
         options: dict[str, Any] = _DEFAULT_OPTIONS | _parse_url(url)
-        self.prefix: str | None = options.pop("prefix", None)
-        self.retention: str | None = options.pop("retention", None)
+        self.own_options: dict[str, str] = {
+            name: options.pop(name) for name in _OWN_OPTIONS if name in options
+        }
         self.place = _public_url(urlsplit(url).scheme, options)
         self._password = options.get("password")
 
@@ -65,19 +68,25 @@ class RedisLink:
             # This does not connect. It checks the options, to name a bad one at once.
             self._pool.connection_class(**self._pool.connection_kwargs)
         except (TypeError, ValueError, redis.RedisError) as error:
-            cause = self._without_password(error)
+            cause = without_password(str(error), self._password)
             raise SettingsError(
                 f"the Redis URL has an option that can't be used: {cause}"
             ) from None
 
-        client = redis.Redis(connection_pool=self._pool)
-        self._script = client.register_script(_SCRIPT_PATH.read_bytes())
+        self._client = redis.Redis(connection_pool=self._pool)
+        self._script = self._client.register_script(_SCRIPT_PATH.read_bytes())
         self._failures = (redis.RedisError, OSError)
 
     def run(self, *arguments: Argument) -> Any:
         """Run the script once, and return its answer."""
-        try:
+        with self.client():
             return self._script(args=arguments)
+
+    @contextmanager
+    def client(self) -> Iterator[Any]:
+        """Lend redis-py's client. Whatever goes wrong with it is a StoreError."""
+        try:
+            yield self._client
         except self._failures as error:
             # Not chained, since redis-py's own error might quote the password.
             raise self._explain(error) from None
@@ -85,12 +94,6 @@ class RedisLink:
     def close(self) -> None:
         # Other threads may be in the middle of a call.
         self._pool.disconnect(inuse_connections=False)
-
-    def _without_password(self, error: Exception) -> str:
-        message = str(error).rstrip(".")
-        if not self._password:
-            return message
-        return message.replace(self._password, "***")
 
     def _explain(self, error: Exception) -> StoreError:
         """Translate an error of redis-py or the system into one with the way out."""
@@ -100,7 +103,7 @@ class RedisLink:
             OutOfMemoryError,
         )
 
-        cause = self._without_password(error)
+        cause = without_password(str(error), self._password)
         if isinstance(error, AuthenticationError | NoPermissionError):
             return StoreError(
                 f"Redis at {self.place} refused access: {cause}. "
@@ -144,10 +147,9 @@ def _is_temporary(error: Exception) -> bool:
 
 
 def _check_scheme(url: object) -> None:
-    if not isinstance(url, str) or not url.startswith(_SCHEMES):
+    if not isinstance(url, str) or not url.startswith(REDIS_SCHEMES):
         raise SettingsError(
-            "a store's URL must start with redis://, rediss:// or unix://. "
-            "For SQLite, give a path."
+            "a Redis URL must start with redis://, rediss:// or unix://"
         )
 
 

@@ -10,18 +10,20 @@ import os
 import sqlite3
 import threading
 import time
-import weakref
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import cast
 
-from context_mode.errors import StoreError, StoreUnavailableError
-from context_mode.stores.sqlite_format import migrate, read_version
+from context_mode.errors import ContextModeError, StoreError, StoreUnavailableError
+from context_mode.stores.forks import pause_around_forks
+from context_mode.stores.sqlite_format import is_current, migrate, read_version
+from context_mode.stores.wal_lock import WALLock
 
 logger = logging.getLogger("context_mode.stores")
 
 # Between tries for a lock. Less would notice a free lock sooner, and spin more.
-_POLL_SECONDS = 0.005
+_POLL_SECONDS = 0.002
 # For one try at emptying the WAL. More would keep other writers out for longer.
 _CHECKPOINT_SECONDS = 0.1
 # For a scrub after an append. More would put off fewer scrubs, but a turn is waiting.
@@ -40,10 +42,34 @@ _PRAGMAS = (
 _BUSY_CODES = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL}
 _NO_SPACE_CODES = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR}
 _NO_SPACE_ERRNOS = {errno.ENOSPC, errno.EDQUOT}
+# Our queries are sound, so they can fail in these ways only in a damaged file. The
+# code is 0 if the sqlite3 module could not read a value.
+_DAMAGE_CODES = {
+    0,
+    sqlite3.SQLITE_CONSTRAINT,
+    sqlite3.SQLITE_CORRUPT,
+    sqlite3.SQLITE_ERROR,
+    sqlite3.SQLITE_MISMATCH,
+    sqlite3.SQLITE_TOOBIG,
+}
+# What a damaged value gives when it is decoded. SQLite may also try to allocate a size
+# that is nonsense.
+_DECODING_ERRORS = (ValueError, TypeError, OverflowError, MemoryError)
 
 # Closing any descriptor of a file drops all of this process's locks on it. So while
 # one thread creates a file, no other may go on to lock it.
 _creation_lock = threading.Lock()
+
+
+class _Connection(sqlite3.Connection):
+    wal_lock: WALLock
+
+    def add_texts(self, bodies: Sequence[bytes]) -> list[int]:
+        query = "INSERT INTO texts (body) VALUES (?)"
+        return [cast(int, self.execute(query, (body,)).lastrowid) for body in bodies]
+
+    def now(self) -> float:
+        return time.time()
 
 
 class SQLiteFile:
@@ -52,14 +78,16 @@ class SQLiteFile:
     It is opened again after a close, a fork or the loss of the file.
     """
 
+    states_aggregate = "group_concat(generation || events)"
+
     def __init__(self, path: Path, timeout: float) -> None:
         self.path = path
         self._timeout = timeout
         self._lock = threading.Lock()
-        self._db: sqlite3.Connection | None = None
+        self._db: _Connection | None = None
         self._identity: tuple[int, int] | None = None
         self._scrub_pending = False
-        _open_files.add(self)
+        pause_around_forks(self)
         # Connect now, so that a bad file is named at once.
         with self.reading():
             pass
@@ -71,12 +99,16 @@ class SQLiteFile:
         with self._lock:
             self._disconnect()
 
-    def pause(self) -> None:
-        """Close the connection, and keep every thread out until `resume` is called."""
+    def acquire(self) -> None:
+        """Close the connection for a fork, and keep every thread out until `release`.
+
+        A child would inherit SQLite's belief that it holds the file's locks, but not
+        the locks themselves.
+        """
         self._lock.acquire()
         self._disconnect()
 
-    def resume(self) -> None:
+    def release(self) -> None:
         self._lock.release()
 
     def replaced(self) -> bool:
@@ -86,8 +118,7 @@ class SQLiteFile:
     # Transactions
 
     @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
-        """Lend the connection, outside any transaction."""
+    def reading(self) -> Iterator[_Connection]:
         if not self._lock.acquire(timeout=self._timeout):
             raise self._busy_error()
         try:
@@ -95,30 +126,28 @@ class SQLiteFile:
                 self._disconnect()
                 self._db = self._connect()
             yield self._db
-        except (sqlite3.Error, OSError) as error:
+        except ContextModeError:
+            raise
+        except (sqlite3.Error, OSError, *_DECODING_ERRORS) as error:
             raise self._explain(error) from error
         finally:
             self._lock.release()
 
     @contextmanager
-    def read_transaction(self) -> Iterator[sqlite3.Connection]:
-        """Lend the connection for several queries that must see the same moment."""
+    def read_transaction(self) -> Iterator[_Connection]:
         with self.reading() as db, db:
             db.execute("BEGIN")
             yield db
 
     @contextmanager
-    def writing(self, *, durable: bool = True) -> Iterator[sqlite3.Connection]:
-        """Lend the connection for one transaction that writes.
-
-        If it is not durable, it does not wait for the disk, so a power cut may undo it.
-        """
+    def writing(self, owner: str, *, durable: bool = True) -> Iterator[_Connection]:
+        """Lend the connection to the file's one writer, whoever the owner is."""
         with self.reading() as db:
             if durable:
                 db.execute("PRAGMA synchronous = FULL")
             else:
                 db.execute("PRAGMA synchronous = NORMAL")
-            with db:
+            with self._wal_locked(db, self._timeout), db:
                 db.execute("BEGIN IMMEDIATE")
                 yield db
             if self._scrub_pending:
@@ -126,14 +155,23 @@ class SQLiteFile:
                 with suppress(sqlite3.Error):
                     self._finish_scrub(db, wait=0)
 
+    @contextmanager
+    def _wal_locked(self, db: _Connection, wait: float) -> Iterator[None]:
+        """Hold the lock that every write needs, since any commit may checkpoint."""
+        if not _poll(db.wal_lock.try_to_acquire, wait):
+            raise self._busy_error()
+        try:
+            yield
+        finally:
+            db.wal_lock.release()
+
     # Scrubbing
 
-    def scrub(self) -> None:
+    def scrub(self, *, must_succeed: bool = True) -> None:
         """Remove erased text from the WAL. If that fails, later writes try again."""
-        self._scrub(wait=self._timeout)
-
-    def try_to_scrub(self) -> None:
-        """Scrub after a write that succeeded, and so must not be reported as failed."""
+        if must_succeed:
+            self._scrub(wait=self._timeout)
+            return
         try:
             self._scrub(wait=min(_QUICK_SCRUB_SECONDS, self._timeout))
         except StoreError as error:
@@ -143,8 +181,10 @@ class SQLiteFile:
         with self.reading() as db:
             self._scrub_pending = True
             # With no space or time to shrink the file, the next delete tries again.
-            with suppress(sqlite3.OperationalError):
-                _vacuum_if_mostly_erased(db)
+            with suppress(sqlite3.OperationalError, StoreUnavailableError):
+                if _is_mostly_erased(db):
+                    with self._wal_locked(db, wait):
+                        _vacuum(db)
             self._finish_scrub(db, wait)
             if self._scrub_pending:
                 raise StoreUnavailableError(
@@ -153,42 +193,42 @@ class SQLiteFile:
                     "Delete again when it has finished."
                 )
 
-    def _finish_scrub(self, db: sqlite3.Connection, wait: float) -> None:
+    def _finish_scrub(self, db: _Connection, wait: float) -> None:
         if self._empty_wal(db, wait):
             self._scrub_pending = False
 
-    def _empty_wal(self, db: sqlite3.Connection, wait: float) -> bool:
+    def _empty_wal(self, db: _Connection, wait: float) -> bool:
         """Try for `wait` seconds to empty the WAL, and tell whether that worked."""
-        # We poll because SQLite's own waiting would keep every writer out meanwhile,
-        # and does not cover another connection's checkpoint.
+        # We poll because SQLite's own waiting would keep every writer out meanwhile.
         _set_busy_timeout(db, min(wait, _CHECKPOINT_SECONDS))
-        deadline = time.monotonic() + wait
         try:
-            while True:
-                blocked, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-                if not blocked:
-                    return True
-                if time.monotonic() >= deadline:
-                    return False
-                time.sleep(_POLL_SECONDS)
+            return _poll(lambda: self._try_to_checkpoint(db), wait)
         finally:
             _set_busy_timeout(db, self._timeout)
 
+    def _try_to_checkpoint(self, db: _Connection) -> bool:
+        with suppress(StoreUnavailableError), self._wal_locked(db, wait=0):
+            blocked, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            return not blocked
+        return False
+
     # Connecting
 
-    def _connect(self) -> sqlite3.Connection:
+    def _connect(self) -> _Connection:
         self._create_if_missing()
         self._check_is_ours()
         identity = _identify(self.path)
-        db = self._open("rw")
-        try:
+        with ExitStack() as on_failure:
+            db = on_failure.enter_context(closing(self._open("rw")))
             self._enter_wal_mode(db)
             for pragma in _PRAGMAS:
                 db.execute(pragma)
-            migrate(db, self.path)
-        except BaseException:
-            db.close()
-            raise
+            needs_migrating = not is_current(db, self.path)  # a read makes the WAL
+            db.wal_lock = on_failure.enter_context(closing(WALLock(self.path)))
+            if needs_migrating:
+                with self._wal_locked(db, self._timeout):
+                    migrate(db, self.path)
+            on_failure.pop_all()
         self._identity = identity
         return db
 
@@ -214,35 +254,37 @@ class SQLiteFile:
             if is_empty:
                 self.path.chmod(0o600)  # someone else may have created it for us
 
-    def _open(self, mode: str) -> sqlite3.Connection:
+    def _open(self, mode: str) -> _Connection:
         return sqlite3.connect(
             f"{self.path.as_uri()}?mode={mode}",
             uri=True,
             timeout=self._timeout,
             isolation_level=None,
             check_same_thread=False,
+            factory=_Connection,
         )
 
     def _enter_wal_mode(self, db: sqlite3.Connection) -> None:
-        # SQLite does not wait for this lock by itself, which matters when many
-        # processes create one file.
-        deadline = time.monotonic() + self._timeout
-        while True:
+        def has_entered() -> bool:
             try:
                 db.execute("PRAGMA journal_mode = WAL")
-                return
             except sqlite3.OperationalError as error:
-                is_busy = _result_code(error) in _BUSY_CODES
-                if not is_busy or time.monotonic() >= deadline:
+                if _result_code(error) not in _BUSY_CODES:
                     raise
-                time.sleep(_POLL_SECONDS)
+                return False
+            return True
+
+        # SQLite does not wait for this lock by itself, which matters when many
+        # processes create one file.
+        if not _poll(has_entered, self._timeout):
+            raise self._busy_error()
 
     def _disconnect(self) -> None:
         db = self._db
         if db is None:
             return
         self._db = None
-        with closing(db), suppress(sqlite3.Error):
+        with closing(db), closing(db.wal_lock), suppress(sqlite3.Error):
             # The WAL of a file that is gone would be played into whichever file has
             # taken its name.
             if self._scrub_pending or self.replaced():
@@ -250,7 +292,7 @@ class SQLiteFile:
 
     # Errors
 
-    def _explain(self, error: sqlite3.Error | OSError) -> StoreError:
+    def _explain(self, error: Exception) -> StoreError:
         """Translate an error of SQLite or the system into one with the way out."""
         code = _result_code(error)
         if code in _BUSY_CODES:
@@ -262,7 +304,7 @@ class SQLiteFile:
             )
         if code == sqlite3.SQLITE_NOTADB:
             return self._not_a_database_error()
-        if code == sqlite3.SQLITE_CORRUPT:
+        if code in _DAMAGE_CODES and not isinstance(error, OSError):
             return StoreError(
                 f"{self.path} is damaged: {error}. "
                 "Restore a backup, or choose another path."
@@ -285,14 +327,26 @@ class SQLiteFile:
         )
 
 
-def _vacuum_if_mostly_erased(db: sqlite3.Connection) -> None:
-    """Give back the space of erased texts, once there is enough to be worth it."""
+def _poll(succeeds: Callable[[], bool], seconds: float) -> bool:
+    """Try something for so long, and tell whether it worked."""
+    deadline = time.monotonic() + seconds
+    while not succeeds():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(_POLL_SECONDS)
+    return True
+
+
+def _is_mostly_erased(db: sqlite3.Connection) -> bool:
     erased_bytes, file_bytes = db.execute(
         "SELECT bytes, page_count * page_size "
         "FROM erased, pragma_page_count, pragma_page_size"
     ).fetchone()
-    if erased_bytes <= _VACUUM_SHARE * file_bytes:
-        return
+    return bool(erased_bytes > _VACUUM_SHARE * file_bytes)
+
+
+def _vacuum(db: sqlite3.Connection) -> None:
+    """Give back the space of erased texts."""
     db.execute(
         "DELETE FROM texts WHERE number NOT IN ("
         "SELECT text FROM events "
@@ -322,41 +376,3 @@ def _identify(path: Path) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_dev, status.st_ino
-
-
-class _OpenFiles:
-    """The files that this process has open, all of which are closed around a fork.
-
-    A child would inherit SQLite's belief that it holds a file's locks, but not the
-    locks themselves.
-    """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._files: weakref.WeakSet[SQLiteFile] = weakref.WeakSet()
-        self._paused: list[SQLiteFile] = []
-
-    def add(self, file: SQLiteFile) -> None:
-        with self._lock:
-            self._files.add(file)
-
-    def pause(self) -> None:
-        self._lock.acquire()
-        for file in list(self._files):
-            file.pause()
-            self._paused.append(file)
-
-    def resume(self) -> None:
-        while self._paused:
-            self._paused.pop().resume()
-        self._lock.release()
-
-
-_open_files = _OpenFiles()
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_open_files.pause,
-        after_in_parent=_open_files.resume,
-        after_in_child=_open_files.resume,
-    )

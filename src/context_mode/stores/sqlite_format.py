@@ -143,13 +143,15 @@ def read_version(db: sqlite3.Connection, path: Path) -> int:
     return int(version)
 
 
+def is_current(db: sqlite3.Connection, path: Path) -> bool:
+    return read_version(db, path) == len(MIGRATIONS)
+
+
 def migrate(db: sqlite3.Connection, path: Path) -> None:
     """Run the migrations that the file lacks, in order: all of them or none."""
-    if read_version(db, path) == len(MIGRATIONS):
-        return
     with db:
         db.execute("BEGIN IMMEDIATE")
-        # Read it again, since another process may have got the lock first.
+        # Another process may have got the lock first, and run some.
         version = read_version(db, path)
         for migration in MIGRATIONS[version:]:
             for statement in migration.statements:

@@ -1,0 +1,35 @@
+"""A store in Postgres, which many machines may share."""
+
+from context_mode.errors import MissingExtraError
+from context_mode.stores.sql import SQLStore
+
+
+class PostgresStore(SQLStore):
+    """A store in the tables of one schema, which it creates at its first call.
+
+    A call waits up to `timeout` seconds for another writer, or for one of the
+    `pool_size` connections. The URL's query may give each setting; an argument wins.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        schema: str | None = None,
+        timeout: float | None = None,
+        pool_size: int | None = None,
+    ) -> None:
+        try:
+            from context_mode.stores.postgres_link import PostgresLink
+            from context_mode.stores.postgres_url import read_url
+        except ImportError as error:
+            raise MissingExtraError("postgres") from error
+
+        self._options = read_url(
+            url, schema=schema, timeout=timeout, pool_size=pool_size
+        )
+        self.schema = self._options.schema
+        super().__init__(PostgresLink(self._options))
+
+    def __repr__(self) -> str:
+        return f"PostgresStore({self._options.place!r}, schema={self.schema!r})"
