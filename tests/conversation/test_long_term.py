@@ -153,3 +153,27 @@ def test_deleting_takes_the_memories_drawn_from_it(opened):
 def test_remembering_needs_a_user():
     with pytest.raises(cm.SettingsError, match="user="):
         cm.Conversation().remember("Prefers tea.")
+
+
+def test_a_turn_that_adds_a_memory_fetches_no_others(place, monkeypatch):
+    chat = cm.Conversation("a", store=place, user="u")
+    chat.add_message("user", "I live in Porto.")
+    assert len(chat.memories) == 1
+    monkeypatch.setattr(chat.store, "notes", None)
+    chat.add_message("user", "I'm allergic to peanuts.")
+    assert len(chat.memories) == 2
+
+
+def test_memories_follow_a_store_that_has_lost_its_latest_write(
+    shared_redis, redis_url
+):
+    chat = cm.Conversation("a", store=redis_url, user="u")
+    key = f"{chat.store.prefix}notes:=u"
+    chat.remember("First.")
+    backup = shared_redis.client.dump(key)
+    chat.remember("Lost.")
+    assert len(chat.memories) == 2
+    shared_redis.client.restore(key, 0, backup, replace=True)
+    chat.remember("Second.")
+    chat.remember("Third.")
+    assert [memory.text for memory in chat.memories] == ["First.", "Second.", "Third."]

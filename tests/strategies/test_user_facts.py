@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from datetime import UTC, datetime
+from random import Random
 
 import pytest
 
@@ -314,3 +315,31 @@ def test_a_reference_number_needs_no_word_for_the_user(text):
 def test_a_name_that_starts_like_a_month_does_not_prolong_a_plan():
     (memory,) = extract("I'm meeting Jane tomorrow.", NOW)
     assert memory.expires == NOW + 4 * 86_400
+
+
+def test_memories_that_come_one_by_one_are_indexed_as_if_all_at_once():
+    said = [
+        "I'm allergic to peanuts.",
+        "My name is Ana.",
+        "I live in Porto.",
+        "I live in Lyon.",
+        "I hate spicy food.",
+        "I have a dog called Rex.",
+    ]
+    question = "Where do I live? Recommend a restaurant for my dog."
+    random = Random(0)
+    entries = []
+    grown = Memories(())
+    for number in range(60):
+        earlier = grown
+        before = earlier.current(NOW), earlier.matching(question, NOW)
+        added = extract(random.choice(said), NOW + number)
+        entries += added
+        grown = earlier.extended(added, (), {}, {})
+
+        whole = Memories(entries)
+        assert grown.current(NOW) == whole.current(NOW)
+        assert grown.matching(question, NOW) == whole.matching(question, NOW)
+        for memory in entries:
+            assert grown.news_of(memory, NOW) == whole.news_of(memory, NOW)
+        assert (earlier.current(NOW), earlier.matching(question, NOW)) == before

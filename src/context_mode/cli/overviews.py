@@ -8,12 +8,11 @@ from datetime import datetime
 from context_mode import Conversation, ConversationDeletedError
 from context_mode.cli.escaping import one_line
 from context_mode.cli.screen import Screen
-from context_mode.formats import codec_named
+from context_mode.conversation.outline import count_and_opening
 from context_mode.stores import Store
 from context_mode.text.own_words import own_words
 
 _TITLE_CHARACTERS = 60
-_OPENING_MESSAGES = 10  # the title is looked for among so many
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,11 +27,13 @@ class Overview:
 def overviews(store: Store, user: str | None) -> Iterator[Overview]:
     """Yield an overview of each conversation, the latest first."""
     for listing in store.conversations(user):
-        with suppress(ConversationDeletedError):  # it was deleted meanwhile
-            chat = Conversation(listing.id, store=store, create=False)
+        handle = store.find(listing.id)
+        if handle is None or handle.user != listing.user:
+            continue  # it was deleted meanwhile
+        with suppress(ConversationDeletedError):
+            length, opening = count_and_opening(store, handle, listing.events)
             updated = datetime.fromtimestamp(round(listing.updated)).astimezone()
-            length = message_count(chat)
-            yield Overview(listing.id, listing.user, updated, length, _title(chat))
+            yield Overview(listing.id, listing.user, updated, length, _title(opening))
 
 
 def print_overviews(screen: Screen, found: list[Overview]) -> None:
@@ -56,12 +57,6 @@ def message_count(chat: Conversation) -> int:
     return last[0].index + 1 if last else 0
 
 
-def _title(chat: Conversation) -> str:
+def _title(opening: str) -> str:
     """Return the start of the first thing that the user said."""
-    codec = codec_named(chat.format)
-    for logged in chat.read(0, _OPENING_MESSAGES):
-        message = codec.read(logged.message)
-        if message.role == "user" and message.own_text:
-            text = own_words(message.own_text).strip() or message.own_text
-            return one_line(text, _TITLE_CHARACTERS)
-    return ""
+    return one_line(own_words(opening).strip() or opening, _TITLE_CHARACTERS)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import datetime, tzinfo
 from typing import Any
 
+from context_mode.errors import SettingsError, StoreError
 from context_mode.loading import counter_for
 from context_mode.planning.settings import Settings
 
@@ -23,7 +24,7 @@ class Choices:
 
     def settings(self, stored: Values) -> Settings:
         if self._settings is None or self._made_from is not stored:
-            self._settings = Settings.of(stored | self._own)
+            self._settings = _merged(stored, self._own)
             self._made_from = stored
         return self._settings
 
@@ -31,7 +32,7 @@ class Choices:
         """Check the changes, add what follows from them, and return the new ones."""
         if "model" in changes and changes["model"] != stored.get("model"):
             changes.setdefault("margin", None)  # it was learnt from the other model
-        merged = Settings.of(_without_none(stored | self._own | changes))
+        merged = _merged(stored, self._own | changes)
         if "tokenizer" in changes:
             counter_for(merged)  # refuse one that can't be loaded before it is stored
         new = {}
@@ -55,6 +56,25 @@ class Choices:
         """Edit the system prompt that this object was given, if it has one."""
         if "system" in self._own:
             self.adopt({"system": edit(self._own["system"])})
+
+
+def _merged(stored: Values, own: Values) -> Settings:
+    """Return the settings, or an error that says whose values are at fault."""
+    try:
+        return Settings.of(_without_none(stored | own))
+    except SettingsError:
+        _check_stored(stored)
+        raise
+
+
+def _check_stored(stored: Values) -> None:
+    try:
+        Settings.of(stored)
+    except SettingsError as error:
+        raise StoreError(
+            "the stored settings are damaged, or were written by a later release: "
+            f"{error}"
+        ) from error
 
 
 def _without_none(values: Values) -> Values:

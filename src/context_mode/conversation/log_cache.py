@@ -6,8 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, cast
 
 from context_mode.cache import cache
+from context_mode.conversation.damage import reading_stored
 from context_mode.conversation.decisions import Decisions
+from context_mode.conversation.forks import guard_from_forks
 from context_mode.conversation.indexed_log import IndexedLog
+from context_mode.conversation.outline import OUTLINE_FIELD, Outline
 from context_mode.conversation.redaction import has_redaction
 from context_mode.conversation.snapshots import Snapshots, completes_block
 from context_mode.errors import ContextModeError, ConversationDeletedError, StoreError
@@ -44,8 +47,9 @@ class LogCache:
     def __init__(self, store: Store, handle: Handle) -> None:
         self.store = store
         self.handle = handle
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
         self._clear()
+        guard_from_forks(self)
 
     @classmethod
     def shared(cls, store: Store, handle: Handle) -> "LogCache":
@@ -54,11 +58,11 @@ class LogCache:
         return log
 
     def __enter__(self) -> "LogCache":
-        self._lock.acquire()
+        self.lock.acquire()
         try:
             self._catch_up()
         except BaseException:
-            self._lock.release()
+            self.lock.release()
             raise
         return self
 
@@ -66,7 +70,7 @@ class LogCache:
         if error is not None and not isinstance(error, ContextModeError):
             # Ctrl-C, or a failing embedder, may have left one half updated.
             self._log.drop_indexes()
-        self._lock.release()
+        self.lock.release()
 
     @property
     def messages(self) -> list[Message]:
@@ -86,8 +90,12 @@ class LogCache:
                 change = decide()
                 if not change.events:
                     return False
-                if self.store.append(self.handle, self._events_read, *change):
-                    self._apply(change.events)
+                start = self._events_read
+                events = self._outline.stamped(change.events, start)
+                if self.store.append(
+                    self.handle, start, events, change.notes, change.drop
+                ):
+                    self._apply(events)
                     return True
                 self._catch_up()
 
@@ -109,7 +117,7 @@ class LogCache:
                 notice = self.decision("redact").events if replaced else ()
                 if not (replaced or change.notes or change.drop):
                     return
-                added = [*notice, *change.events]
+                added = self._outline.stamped([*notice, *change.events], len(events))
                 is_written = store.rewrite(
                     self.handle, len(events), replaced, added, change.notes, change.drop
                 )
@@ -145,9 +153,14 @@ class LogCache:
         return self._stages.current
 
     def purge(self) -> None:
-        with self._lock:
+        with self.lock:
             self.store.delete(self.handle)
             self._forget()
+
+    def restart(self) -> None:
+        """Start afresh in the child of a fork, where the lock's holder is gone."""
+        self.lock = threading.RLock()
+        self._clear()
 
     def _clear(self) -> None:
         self.codec: ProviderCodec = CHAT
@@ -157,6 +170,7 @@ class LogCache:
         self._log = IndexedLog(CHAT)
         self._positions = array("Q")  # of the messages among the events
         self._events_read = 0
+        self._outline = Outline()
         self._stages = Stages()
         self._turns_staged = 0
 
@@ -204,15 +218,30 @@ class LogCache:
     def _catch_up(self) -> None:
         try:
             events = self.store.read(self.handle, self._events_read)
-            if self._events_read and has_redaction(events):
-                self._clear()
-                events = self.store.read(self.handle, 0)
-            self._apply(events)
+            if events:
+                self._take(events)
         except ConversationDeletedError:
             self._forget()
             raise
 
+    def _take(self, events: Sequence[Event]) -> None:
+        """Apply events that were read from the store."""
+        with reading_stored("the conversation", self.handle.id):
+            if self._events_read and has_redaction(events):
+                self._clear()
+                events = self.store.read(self.handle, 0)
+            self._apply(events)
+
     def _apply(self, events: Sequence[Event]) -> None:
+        try:
+            self._outline = self._outline.after(events, self._events_read)
+            self._apply_each(events)
+        except BaseException:
+            self._clear()  # it may be half updated
+            raise
+        cache.touch(self, self._log.characters)
+
+    def _apply_each(self, events: Sequence[Event]) -> None:
         for event in events:
             if event["kind"] == "message":
                 self._add(event)
@@ -221,8 +250,6 @@ class LogCache:
             elif event["kind"] != "redact":
                 self._decide(event)
             self._events_read += 1
-        if events:
-            cache.touch(self, self._log.characters)
 
     def _add(self, event: Event) -> None:
         message = self.codec.read(event["message"])
@@ -245,7 +272,8 @@ class LogCache:
         self.decisions = self.decisions.retracted(length)
 
     def _decide(self, event: Event) -> None:
-        self.decisions.apply(event)
+        decision = {name: event[name] for name in event if name != OUTLINE_FIELD}
+        self.decisions.apply(decision)
         codec = codec_named(self.decisions.settings.get("format"))
         if codec is not self.codec:  # it can change only while there are no messages
             self.codec = codec

@@ -1,6 +1,7 @@
 """A stored conversation, read as far as recall across conversations needs it."""
 
 from context_mode.conversation.audience import PROXIED, Audience
+from context_mode.conversation.damage import reading_stored
 from context_mode.conversation.redaction import has_redaction
 from context_mode.errors import ConversationDeletedError
 from context_mode.formats import CHAT, ProviderCodec, codec_named
@@ -31,11 +32,12 @@ class StoredLog(PastLog):
             events = store.read(self.handle, self.events)
         except ConversationDeletedError:
             return False
-        if self.events and has_redaction(events):
-            return False
-        for event in events:
-            self._apply(event)
-            self.events += 1
+        with reading_stored("the conversation", self.id):
+            if self.events and has_redaction(events):
+                return False
+            for event in events:
+                self._apply(event)
+                self.events += 1
         self.listing = listing
         return True
 

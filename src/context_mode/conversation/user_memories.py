@@ -4,13 +4,15 @@ Beside memories, the notes hold news of them and the marks of what was forgotten
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from context_mode.cache import cache
 from context_mode.conversation.audience import Audience
+from context_mode.conversation.damage import reading_stored
 from context_mode.messages.message import Message
-from context_mode.stores.base import Handle, Note, Store
+from context_mode.stores.base import Handle, Note, NoteTailStore, Store
 from context_mode.strategies.statements import Stage, read, stage_after
 from context_mode.strategies.user_facts import (
     Memories,
@@ -67,32 +69,36 @@ class _Kept(NamedTuple):
 class _Notes:
     """One version of a user's notes."""
 
-    def __init__(
-        self, version: str, notes: list[Note], kept: list[_Kept], forgotten: Forgotten
-    ) -> None:
+    def __init__(self, version: str, notes: list[Note]) -> None:
         self.version = version
         self.notes = notes
-        self.kept = kept
-        self.forgotten = forgotten
+        self.kept = [_read_kept(note) for note in notes if not _is_mark(note)]
+        self.forgotten = Forgotten(map(_read_mark, filter(_is_mark, notes)))
+        self.characters = _weight_of(notes)
         self._by_audience: dict[Audience | None, Memories] = {}
 
-    @classmethod
-    def read(cls, version: str, notes: list[Note]) -> "_Notes":
-        kept = [_read_kept(note) for note in notes if not _is_mark(note)]
-        forgotten = Forgotten(map(_read_mark, filter(_is_mark, notes)))
-        return cls(version, notes, kept, forgotten)
+    def replaced_by(self, version: str, notes: list[Note]) -> "_Notes":
+        """Return the next version, given all of its notes."""
+        if notes[: len(self.notes)] == self.notes:
+            return self.extended(version, notes[len(self.notes) :])
+        return _Notes(version, notes)
 
-    def followed_by(self, version: str, notes: list[Note]) -> "_Notes":
-        """Return the next version. If it only adds memories, only those are read."""
-        added = notes[len(self.notes) :]
-        if notes[: len(self.notes)] != self.notes or any(map(_is_mark, added)):
-            return _Notes.read(version, notes)
+    def extended(self, version: str, added: list[Note]) -> "_Notes":
+        """Return the next version. Unless one is a mark, only these notes are read."""
+        if any(map(_is_mark, added)):
+            return _Notes(version, self.notes + added)
         kept = list(map(_read_kept, added))
-        fresh = _Notes(version, self.notes + added, self.kept + kept, self.forgotten)
+        more = copy(self)
+        more.version = version
+        more.notes = self.notes + added
+        more.kept = self.kept + kept
+        more.characters += _weight_of(added)
         # It is copied first, since another thread may add an audience.
-        for audience, memories in self._by_audience.copy().items():
-            fresh._by_audience[audience] = _with_kept(memories, kept, audience)
-        return fresh
+        more._by_audience = {
+            audience: _with_kept(memories, kept, audience)
+            for audience, memories in self._by_audience.copy().items()
+        }
+        return more
 
     def memories(self, audience: Audience | None) -> Memories:
         if audience not in self._by_audience:
@@ -105,7 +111,8 @@ class UserMemories:
     def __init__(self, store: Store, user: str) -> None:
         self._store = store
         self._user = user
-        self._notes = _Notes.read("", [])
+        self._has_tails = isinstance(store, NoteTailStore)
+        self._notes = _Notes("", [])
 
     @classmethod
     def shared(cls, store: Store, user: str) -> "UserMemories":
@@ -198,14 +205,33 @@ class UserMemories:
 
     def _current_notes(self) -> _Notes:
         known = self._notes
+        with reading_stored("the memories of", self._user):
+            fresh = self._by_tail(known) or self._whole(known)
+        if fresh is not known:
+            self._notes = fresh
+            cache.touch(self, fresh.characters)
+        return fresh
+
+    def _by_tail(self, known: _Notes) -> _Notes | None:
+        """Catch up by fetching only the added notes, if the store can give those."""
+        if not (self._has_tails and known.notes):
+            return None
+        store = cast(NoteTailStore, self._store)
+        answer = store.notes_since(self._user, known.version)
+        if answer is None:
+            return None
+        version, tail = answer
+        if version == known.version:
+            return known
+        if tail[:1] != known.notes[-1:]:
+            return None
+        return known.extended(version, tail[1:])
+
+    def _whole(self, known: _Notes) -> _Notes:
         version, notes = self._store.notes(self._user, known.version)
         if notes is None:
             return known
-        fresh = known.followed_by(version, notes)
-        self._notes = fresh
-        size = sum(len(kept.memory.text) for kept in fresh.kept)
-        cache.touch(self, size + _CHARACTERS_PER_MEMORY * len(notes))
-        return fresh
+        return known.replaced_by(version, notes)
 
 
 def holds_memory(note: Note) -> bool:
@@ -316,6 +342,12 @@ def _note(
 
 def _fields(memory: Memory) -> dict[str, Any]:
     return asdict(memory) | {"keywords": list(memory.keywords)}
+
+
+def _weight_of(notes: list[Note]) -> int:
+    """Return what notes weigh in the cache."""
+    characters = sum(len(note.value.get("text", "")) for note in notes)
+    return characters + _CHARACTERS_PER_MEMORY * len(notes)
 
 
 def _is_mark(note: Note) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from copy import copy
 from itertools import filterfalse
 from operator import attrgetter, itemgetter
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from context_mode.strategies.user_facts.extraction import Memory, Nature
 from context_mode.strategies.user_facts.matters import (
@@ -45,6 +45,13 @@ Key = TypeVar("Key")
 Item = TypeVar("Item")
 
 
+class _Leads(NamedTuple):
+    """What leads from a memory to news of it."""
+
+    words_by_part: list[frozenset[str]]
+    matters: set[str]
+
+
 class Memories:
     """All of one user's memories, expired ones too.
 
@@ -55,8 +62,10 @@ class Memories:
     def __init__(
         self, entries: Iterable[Memory], forgotten: Forgotten | None = None
     ) -> None:
-        self._natures: dict[str, Nature] = {}  # those that are known, by their texts
-        self._parts: dict[str, PartMatters] = {}  # likewise
+        # What is known of texts, which spares asking the sentence model. It holds for
+        # any memory, so the objects that `extended` makes share it.
+        self._natures: dict[str, Nature] = {}
+        self._parts: dict[str, PartMatters] = {}
         self.forgotten = forgotten or Forgotten(())
         self._memories: list[Memory] = []
         self._news: list[News] = []
@@ -77,15 +86,15 @@ class Memories:
 
         This object stays as it is, since another thread may be using it.
         """
+        self._natures.update(natures)
+        self._parts.update(parts)
         more = copy(self)
-        more._natures = {**self._natures, **natures}
-        more._parts = {**self._parts, **parts}
         more._add(entries, news)
         return more
 
     def current(self, now: float) -> list[Memory]:
         """Return those not expired or repeated later, oldest first."""
-        return list(self._index_at(now).memories)
+        return list(self._index_at(now).memories.values())
 
     def matching(self, query: str, now: float) -> tuple[list[Memory], list[Memory]]:
         """Return the memories that always load, and the others that match a query.
@@ -126,11 +135,12 @@ class Memories:
         told = [each for each in news if not self._hides_news(each.memory)]
         expiries = [each.expires for each in added if each.expires is not None]
         self._latest = self._latest_with(added, told, expiries)
-        self._memories = sorted(self._memories + added, key=attrgetter("at"))
+        self._memories = self._memories + added
         self._news = self._news + told
         self._expiries = sorted(self._expiries + expiries)
         sources = (((each.conversation, each.message), each) for each in added)
-        self._by_source = _appended(self._by_source, sources)
+        self._by_source = self._by_source.copy()
+        _append_all(self._by_source, sources)
 
     def _latest_with(
         self, added: list[Memory], news: list[News], expiries: list[float]
@@ -143,7 +153,7 @@ class Memories:
             return None
         if not index.can_take(added, news):
             return None
-        return expired, index.extended(added, news, self._natures, self._parts)
+        return expired, index.extended(added, news)
 
     def _hides_news(self, news: Memory) -> bool:
         hides = self.forgotten.hides
@@ -156,94 +166,121 @@ class Memories:
             return latest[1]
         unexpired = []
         lapsed = defaultdict(list)
-        for memory in self._memories:
+        for memory in sorted(self._memories, key=attrgetter("at")):
             if memory.expires is None or memory.expires > now:
                 unexpired.append(memory)
             else:
                 lapsed[memory.at].append(memory.text)
-        index = _MemoryIndex(
-            _without_repeats(unexpired), self._natures, self._parts, self._news, lapsed
-        )
+        empty = _MemoryIndex(self._natures, self._parts, lapsed)
+        index = empty.extended(unexpired, self._news)
         self._latest = (expired, index)
         return index
 
 
 class _MemoryIndex:
-    """The memories that hold between two expiries, indexed by their keys."""
+    """The memories that hold between two expiries, indexed by their keys.
+
+    Each has a place, which is higher the later it was said.
+    """
 
     def __init__(
         self,
-        memories: list[Memory],
         natures: Mapping[str, Nature],
         parts: Mapping[str, PartMatters],
-        news: list[News],
         lapsed: dict[float, list[str]],
     ) -> None:
-        self.memories: list[Memory] = []
+        self.memories: dict[int, Memory] = {}  # by place, in order
         self.lapsed = lapsed  # the texts of those that expired, by when they were said
         self.safety: list[Memory] = []
         self.identity: list[Memory] = []
         self._natures = natures
         self._parts = parts
-        self._traits: list[Traits] = []
+        self._traits: list[Traits] = []  # by place
         self._places: dict[str, list[int]] = {}
         self._newest_in_slot: dict[str | None, int] = {}
         self._identity_in_order: list[Memory] = []
-        self._sayings: frozenset[Hashable] = frozenset()
+        self._place_of_saying: dict[Hashable, int] = {}
         self._last_order = (-math.inf, 0)
         # What may be news of a memory, in order, by its speaker and a key. The key is
         # "#" and its matter, or else one of its terms.
         self._news_by_key: dict[tuple[str | None, str], list[Memory]] = {}
         self._news_by_memory: dict[Memory, list[Memory]] = {}
-        self._add(memories, news)
+        # No other memory bears on these, so the copies of this index share them.
+        self._leads_by_memory: dict[Memory, _Leads] = {}
 
     def can_take(self, memories: list[Memory], news: list[News]) -> bool:
-        """Tell whether these come after all that it holds, and repeat none of it."""
+        """Tell whether these come after all that it holds, and keep to their slots."""
         said = memories + [each.memory for each in news]
         if any(_order(each) <= self._last_order for each in said):
             return False
-        return self._sayings.isdisjoint(map(_saying, memories))
+        for memory in memories:
+            place = self._place_of_saying.get(_saying(memory))
+            if place is not None and _sort_of(self.memories[place]) != _sort_of(memory):
+                return False
+        return True
 
-    def extended(
-        self,
-        memories: list[Memory],
-        news: list[News],
-        natures: Mapping[str, Nature],
-        parts: Mapping[str, PartMatters],
-    ) -> "_MemoryIndex":
+    def extended(self, memories: list[Memory], news: list[News]) -> "_MemoryIndex":
+        """Return a copy with more in it, in which these replace their older copies.
+
+        No list is changed in place, since this index may share it.
+        """
         more = copy(self)
-        more._natures = natures
-        more._parts = parts
+        more.memories = self.memories.copy()
+        more._places = self._places.copy()
+        more._place_of_saying = self._place_of_saying.copy()
+        more._newest_in_slot = self._newest_in_slot.copy()
+        more._news_by_key = self._news_by_key.copy()
         more._news_by_memory = {}
-        more._add(_without_repeats(memories), news)
+
+        memories = _without_repeats(memories)
+        for saying in map(_saying, memories):
+            if saying in self._place_of_saying:
+                more._remove(self._place_of_saying[saying])
+        more._add(memories)
+        more._add_news(memories, news)
         return more
 
-    def _add(self, memories: list[Memory], news: list[News]) -> None:
-        """Add to a new object. No list is changed in place, since it may be shared."""
+    def _add(self, memories: list[Memory]) -> None:
         all_traits = list(map(self.traits, memories))
         places = []
-        newest_in_slot: dict[str | None, int] = {}
         safety = []
         identity = []
         rows = zip(memories, all_traits, strict=True)
-        for place, (memory, traits) in enumerate(rows, len(self.memories)):
+        for place, (memory, traits) in enumerate(rows, len(self._traits)):
+            self.memories[place] = memory
+            self._place_of_saying[_saying(memory)] = place
             places += [(key, place) for key in traits.keys | _speaker_keys(memory)]
             if not memory.always:
                 if memory.slot and not memory.keywords:
-                    newest_in_slot[memory.slot] = place
+                    self._newest_in_slot[memory.slot] = place
             elif traits.is_safety:
                 safety.append(memory)
             else:
                 identity.append(memory)
-        self.memories = self.memories + memories
         self._traits = self._traits + all_traits
-        self._places = _appended(self._places, places)
-        self._newest_in_slot = self._newest_in_slot | newest_in_slot
+        _append_all(self._places, places)
         self.safety = self.safety + safety
-        self._identity_in_order = self._identity_in_order + identity
-        self.identity = _slots_in_turn(self._identity_in_order)
-        self._sayings = self._sayings.union(map(_saying, memories))
-        self._add_news(memories, news)
+        if identity:
+            self._set_identity(self._identity_in_order + identity)
+
+    def _remove(self, place: int) -> None:
+        memory = self.memories.pop(place)
+        traits = self._traits[place]
+        for key in traits.keys | _speaker_keys(memory):
+            places = self._places[key].copy()
+            places.remove(place)
+            self._places[key] = places
+        for matter in self._stated_by(memory):
+            news_key = memory.speaker, f"#{matter}"
+            self._news_by_key[news_key] = _without(self._news_by_key[news_key], memory)
+        if memory.always and traits.is_safety:
+            self.safety = _without(self.safety, memory)
+        elif memory.always:
+            self._set_identity(_without(self._identity_in_order, memory))
+
+    def _set_identity(self, in_order: list[Memory]) -> None:
+        self._identity_in_order = in_order
+        self.identity = _slots_in_turn(in_order)
 
     def _add_news(self, memories: list[Memory], news: list[News]) -> None:
         keyed = []
@@ -255,7 +292,7 @@ class _MemoryIndex:
                 keyed += [(term, told) for term in key_terms(told.text)]
         keyed.sort(key=lambda pair: _order(pair[1]))
         by_speaker = (((said.speaker, key), said) for key, said in keyed)
-        self._news_by_key = _appended(self._news_by_key, by_speaker)
+        _append_all(self._news_by_key, by_speaker)
         said = memories + [each.memory for each in news]
         self._last_order = max(map(_order, said), default=self._last_order)
 
@@ -298,21 +335,23 @@ class _MemoryIndex:
         return [self.memories[place] for place in self._with_newer_values(ranked)]
 
     def news_of(self, memory: Memory) -> list[Memory]:
-        if memory not in self._news_by_memory:
-            self._news_by_memory[memory] = self._find_news(memory)
-        return self._news_by_memory[memory]
+        news = self._news_by_memory.get(memory)
+        if news is None:
+            news = self._find_news(memory)
+            self._news_by_memory[memory] = news
+        return news
 
     def _find_news(self, memory: Memory) -> list[Memory]:
         # First what shares a rare word with it, such as a name.
         by_word = []
-        for words in self._words_by_part(memory):
+        for words in self._leads(memory).words_by_part:
             by_word += self._latest_after(memory, filter(self._is_rare, words))[:1]
         found = dict.fromkeys(by_word)
         covered: set[str] = set()
         pending = [*found, memory]
         while pending:
             earlier = pending.pop()
-            for matter in sorted(self._matters_of(earlier) - covered):
+            for matter in sorted(self._leads(earlier).matters - covered):
                 covered.add(matter)
                 later = self._latest_after(earlier, [f"#{matter}"])
                 if by_word or earlier is not memory:
@@ -321,6 +360,13 @@ class _MemoryIndex:
                 # News may state more, which has news of its own.
                 pending += later
         return sorted(found, key=_order, reverse=True)
+
+    def _leads(self, memory: Memory) -> _Leads:
+        leads = self._leads_by_memory.get(memory)
+        if leads is None:
+            leads = _Leads(self._words_by_part(memory), self._matters_of(memory))
+            self._leads_by_memory[memory] = leads
+        return leads
 
     def _words_by_part(self, memory: Memory) -> list[frozenset[str]]:
         """Return the terms by which news may name each thing that a memory states."""
@@ -375,14 +421,23 @@ class _MemoryIndex:
         return math.fsum(rarity(len(self._places[key]), total) for key in keys)
 
 
-def _appended(
+def _append_all(
     lists: dict[Key, list[Item]], pairs: Iterable[tuple[Key, Item]]
-) -> dict[Key, list[Item]]:
-    """Return a copy of some lists, with each item appended to that of its key."""
+) -> None:
+    """Replace the list of each key by a new one, with its items at the end."""
     added = defaultdict(list)
     for key, item in pairs:
         added[key].append(item)
-    return lists | {key: lists.get(key, []) + items for key, items in added.items()}
+    for key, items in added.items():
+        lists[key] = lists.get(key, []) + items
+
+
+def _without(memories: list[Memory], memory: Memory) -> list[Memory]:
+    return [each for each in memories if each is not memory]
+
+
+def _sort_of(memory: Memory) -> tuple[str | None, bool]:
+    return memory.slot, memory.always
 
 
 def _saying(memory: Memory) -> Hashable:
