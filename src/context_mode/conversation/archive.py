@@ -41,7 +41,7 @@ _MEMORY_FIELDS: dict[str, Any] = {
 def export(log: LogCache, memories: list[Memory]) -> dict[str, Any]:
     """Return a log, less retracted messages, with the memories that came from it."""
     own = [memory for memory in memories if memory.conversation == log.handle.id]
-    return {
+    saved = {
         "format": "context-mode",
         "version": VERSION,
         "id": log.handle.id,
@@ -53,6 +53,10 @@ def export(log: LogCache, memories: list[Memory]) -> dict[str, Any]:
         "decisions": plain(log.decisions.events),
         "memories": list(map(_export_memory, own)),
     }
+    checksums = [message.signed_over for message in log.messages]
+    if any(each is not None for each in checksums):
+        saved["signed_over"] = checksums
+    return saved
 
 
 class Archive(NamedTuple):
@@ -139,6 +143,9 @@ def _saved_archive(transcript: Transcript, messages: list[Event]) -> Archive:
         messages[index]["id"] = id
     for index in _quoted_places(header, len(messages)):
         messages[index]["quoted"] = True
+    for event, checksum in zip(messages, _checksums(header), strict=False):
+        if checksum is not None:
+            event["signed_over"] = checksum
 
     decisions = plain(header["decisions"])
     for number, decision in enumerate(decisions, 1):
@@ -158,6 +165,15 @@ def _quoted_places(header: dict[str, Any], length: int) -> list[int]:
     ):
         raise InputError('"quoted" must list the places of messages that exist')
     return places
+
+
+def _checksums(header: dict[str, Any]) -> list[int | None]:
+    checksums = header.get("signed_over", [])
+    if not isinstance(checksums, list) or not all(
+        isinstance(each, int | None) for each in checksums
+    ):
+        raise InputError('"signed_over" must list a number or null for each message')
+    return checksums
 
 
 def _check_decision(decision: Event, name: str, length: int) -> None:

@@ -254,6 +254,7 @@ class LogCache:
     def _add(self, event: Event) -> None:
         message = self.codec.read(event["message"])
         message.quoted = event.get("quoted", False)
+        message.signed_over = event.get("signed_over")
         index = len(self._log)
         if "id" in event:
             self.ids[event["id"]] = index

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from context_mode.planning.thinking import UNKNOWN_PROMPT
 from context_mode.stores.base import Event
 
 REDACTED = "[redacted]"
@@ -64,6 +65,9 @@ class Redactor:
             redacted = self._event(event)
             if self.count > count:
                 changed[position] = redacted
+            if changed and "signed_over" in event:
+                # That prompt may have held the text, which its checksum would betray.
+                changed[position] = redacted | {"signed_over": UNKNOWN_PROMPT}
         return changed
 
     def text(self, text: str) -> str:
