@@ -1,4 +1,4 @@
-"""Calls to OpenAI-compatible model servers.
+"""Calls to model servers, in OpenAI's chat format or in Anthropic's.
 
 `transport` makes every connection, and is imported at the first call. `bodies` writes
 what is sent, and `replies` reads what comes back, both without I/O.

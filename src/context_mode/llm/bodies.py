@@ -7,6 +7,9 @@ from collections.abc import Mapping, Sequence
 from context_mode.messages.values import Payload, plain, well_formed
 
 CHAT_ROUTE = "/chat/completions"
+MESSAGES_ROUTE = "/messages"
+# Anthropic's API needs a limit. Every Claude since 3.5 can write this much.
+ANTHROPIC_MAX_TOKENS = 8192
 COMPRESSIONS = ("gzip", "x-gzip", "deflate")
 
 # These go with the requests that we write ourselves, never with relayed ones.
@@ -41,7 +44,31 @@ def chat_body(
     if stream:
         body["stream"] = True
         body.setdefault("stream_options", {"include_usage": True})
-    return encode({name: value for name, value in body.items() if value is not None})
+    return encode(_without_none(body))
+
+
+def anthropic_body(
+    messages: Sequence[Payload],
+    model: str | None,
+    fields: Mapping[str, object],
+    *,
+    stream: bool,
+) -> bytes:
+    """Return the JSON of a request to Anthropic's API.
+
+    A system message that opens the list goes in the field that the API has for it.
+    """
+    body: dict[str, object] = {"model": model, "max_tokens": ANTHROPIC_MAX_TOKENS}
+    if messages and messages[0]["role"] == "system":
+        body["system"] = messages[0]["content"]
+        messages = messages[1:]
+    body |= _without_none(fields)
+    body |= {"messages": list(messages), "stream": stream}
+    return encode(_without_none(body))
+
+
+def _without_none(fields: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 class Inflater:

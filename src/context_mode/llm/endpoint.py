@@ -11,6 +11,9 @@ from context_mode.errors import SettingsError
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 # Local servers take placeholders such as "x". Hiding those would garble every message.
 _SHORTEST_SECRET = 6
+_ANTHROPIC_VERSION = "2023-06-01"
+
+SPOKEN_FORMATS = ("chat", "anthropic")  # those in which we write requests ourselves
 
 
 class Origin(NamedTuple):
@@ -20,12 +23,20 @@ class Origin(NamedTuple):
 
 
 class Endpoint:
-    """A checked base URL and key.
+    """A checked base URL and key, and the format of the API there.
 
     As text it is the URL without its password and its query, where keys also travel.
     """
 
-    def __init__(self, base_url: str, api_key: str | None = None) -> None:
+    def __init__(
+        self, base_url: str, api_key: str | None = None, format: str = "chat"
+    ) -> None:
+        if format not in SPOKEN_FORMATS:
+            raise SettingsError(
+                f"a model server's format must be {' or '.join(SPOKEN_FORMATS)}, "
+                f"not {format!r:.60}"
+            )
+        self.format = format
         parts = _split_url(base_url)
         if parts is None:
             raise SettingsError(
@@ -34,6 +45,9 @@ class Endpoint:
             )
         self._parts = parts
         self._path = parts.path.rstrip("/")
+        if format == "anthropic":
+            # Anthropic's own clients take a base URL without the version.
+            self._path = self._path.removesuffix("/v1") + "/v1"
         self._key = (api_key or "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise SettingsError(
@@ -73,12 +87,21 @@ class Endpoint:
         if user or password:
             login = unquote(f"{user}:{password}").encode()
             return {"authorization": f"Basic {base64.b64encode(login).decode()}"}
-        if self._key:
-            return {"authorization": f"Bearer {self._key}"}
-        return {}
+        if not self._key:
+            return {}
+        if self.format == "anthropic":
+            return {"x-api-key": self._key}
+        return {"authorization": f"Bearer {self._key}"}
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """The headers that the API needs on every request."""
+        if self.format == "anthropic":
+            return self.credentials | {"anthropic-version": _ANTHROPIC_VERSION}
+        return self.credentials
 
     def target(self, route: str, query: bytes = b"") -> str:
-        """Return the path and query for a route of OpenAI's API, such as "/models"."""
+        """Return the path and query for a route of the API, such as "/models"."""
         return self._join_target(self._path + route, query)
 
     def native_target(self, route: str, query: bytes = b"") -> str:

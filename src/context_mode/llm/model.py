@@ -1,4 +1,4 @@
-"""The blocking client of OpenAI's API: models, completions and streams."""
+"""The blocking client of a model server: models, completions and streams."""
 
 import math
 import threading
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from context_mode.errors import SettingsError
 from context_mode.formats.chat_replies import Delta, Reply
 from context_mode.formats.streams import objects_at, value_at
-from context_mode.llm.bodies import CHAT_ROUTE, COMMON_HEADERS, JSON_HEADERS, chat_body
+from context_mode.llm import bodies
 from context_mode.llm.endpoint import Endpoint
 from context_mode.llm.failures import ModelError, timeout_error
 from context_mode.llm.replies import ResponseReader
@@ -26,17 +26,22 @@ class ModelClient:
     """A client that threads may share. Every failure is a ModelError; none is retried.
 
     `timeout` is in seconds: for a whole plain reply, or for a silence within a stream.
-    A local model may take minutes to read a long prompt.
+    A local model may take minutes to read a long prompt. Messages and replies are in
+    the server's `format`, and in each a system prompt is the first message.
     """
 
     def __init__(
-        self, base_url: str, api_key: str | None = None, timeout: float = 600.0
+        self,
+        base_url: str,
+        api_key: str | None = None,
+        timeout: float = 600.0,
+        format: str = "chat",
     ) -> None:
         if not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
             raise SettingsError(
                 f"timeout is {timeout!r}; it must be a positive number of seconds"
             )
-        self.endpoint = Endpoint(base_url, api_key)
+        self.endpoint = Endpoint(base_url, api_key, format)
         self.timeout = timeout
         self._http: HTTPClient | None = None
         self._lock = threading.Lock()
@@ -58,7 +63,10 @@ class ModelClient:
 
     def models(self) -> list[str]:
         """Return the names of the server's models."""
-        listing = self.get(self.endpoint.target("/models"))
+        query = b""
+        if self.endpoint.format == "anthropic":
+            query = b"limit=1000"  # its pages have only 20 by default
+        listing = self.get(self.endpoint.target("/models", query))
         has_data = isinstance(value_at(listing, "data"), list)
         if not has_data and value_at(listing, "object") != "list":
             cause = f"the answer from {self.endpoint} is not a list of models"
@@ -68,7 +76,7 @@ class ModelClient:
 
     def get(self, target: str) -> Any:
         """Return the JSON at one of the endpoint's targets, or None if it has none."""
-        headers = COMMON_HEADERS | self.endpoint.credentials
+        headers = bodies.COMMON_HEADERS | self.endpoint.headers
         with self._connect().request("GET", target, headers) as response:
             reader = self._reader_for(response)
             self._read_whole(response, reader)
@@ -78,8 +86,7 @@ class ModelClient:
         self, messages: Sequence[Payload], model: str | None, **fields: object
     ) -> Reply:
         """Return the model's reply. `fields` that are not None go into the request."""
-        body = chat_body(messages, model, fields, stream=False)
-        with self._post_chat(body) as response:
+        with self._post(messages, model, fields, stream=False) as response:
             reader = self._reader_for(response)
             self._read_whole(response, reader)
         return reader.reply()
@@ -91,8 +98,7 @@ class ModelClient:
 
         Closing the generator hangs up, which stops the model.
         """
-        body = chat_body(messages, model, fields, stream=True)
-        with self._post_chat(body) as response:
+        with self._post(messages, model, fields, stream=True) as response:
             reader = self._reader_for(response, asked_to_stream=True)
             if reader.is_stream:
                 yield from _read_deltas(response, reader)
@@ -113,9 +119,21 @@ class ModelClient:
             return self._http
 
     @contextmanager
-    def _post_chat(self, body: bytes) -> Iterator["httpx2.Response"]:
-        target = self.endpoint.target(CHAT_ROUTE)
-        headers = JSON_HEADERS | self.endpoint.credentials
+    def _post(
+        self,
+        messages: Sequence[Payload],
+        model: str | None,
+        fields: dict[str, object],
+        *,
+        stream: bool,
+    ) -> Iterator["httpx2.Response"]:
+        if self.endpoint.format == "anthropic":
+            target = self.endpoint.target(bodies.MESSAGES_ROUTE)
+            body = bodies.anthropic_body(messages, model, fields, stream=stream)
+        else:
+            target = self.endpoint.target(bodies.CHAT_ROUTE)
+            body = bodies.chat_body(messages, model, fields, stream=stream)
+        headers = bodies.JSON_HEADERS | self.endpoint.headers
         with self._connect().request("POST", target, headers, body) as response:
             yield response
 
@@ -127,6 +145,7 @@ class ModelClient:
             response.headers,
             self.endpoint,
             asked_to_stream=asked_to_stream,
+            format=self.endpoint.format,
         )
 
     def _read_whole(self, response: "httpx2.Response", reader: ResponseReader) -> None:

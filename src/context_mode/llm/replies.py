@@ -1,9 +1,10 @@
 """Turns a model server's response into a reply or a ModelError, without I/O."""
 
 import zlib
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
+from context_mode.formats.anthropic_replies import AnthropicStream, read_message
 from context_mode.formats.chat_replies import (
     END_OF_STREAM,
     ChatStream,
@@ -17,6 +18,18 @@ from context_mode.llm.endpoint import Endpoint
 from context_mode.llm.failures import ModelError, failure_of
 
 MAX_RESPONSE_BYTES = 64_000_000
+
+
+class _ReplyFormat(NamedTuple):
+    new_stream: Callable[[], ChatStream | AnthropicStream]
+    read_whole: Callable[[object], Reply | None]
+    noun: str  # for an error about an answer that is something else
+
+
+_REPLY_FORMATS = {
+    "chat": _ReplyFormat(ChatStream, read_completion, "a chat completion"),
+    "anthropic": _ReplyFormat(AnthropicStream, read_message, "an Anthropic message"),
+}
 
 
 class ResponseReader:
@@ -33,6 +46,7 @@ class ResponseReader:
         endpoint: Endpoint,
         *,
         asked_to_stream: bool = False,
+        format: str = "chat",
     ) -> None:
         self.failed = status >= 300
         self.is_stream = not self.failed and _is_stream(headers, asked_to_stream)
@@ -42,7 +56,8 @@ class ResponseReader:
         self._endpoint = endpoint
         encoding = headers.get("content-encoding", "")
         self._inflater = Inflater(encoding, MAX_RESPONSE_BYTES)
-        self._stream = ChatStream()
+        self._format = _REPLY_FORMATS[format]
+        self._stream = self._format.new_stream()
         self._body = bytearray()
         self._received = 0
         self._at_end = False
@@ -127,9 +142,9 @@ class ResponseReader:
             raise ModelError("empty", "the model's answer was empty", status=200)
         if reports_error(content):
             raise self._failure(content)
-        reply = read_completion(content)
+        reply = self._format.read_whole(content)
         if reply is None:
-            cause = "the model server's answer is not a chat completion"
+            cause = f"the model server's answer is not {self._format.noun}"
             raise ModelError("malformed", cause, status=200)
         return reply
 
@@ -149,7 +164,8 @@ def _check_answer(reply: Reply) -> None:
     if reply.finish_reason == "error":
         cause = "the model server ended its reply with an error"
         raise ModelError("broken", cause, status=200)
-    if reply.text.strip() or reply.message.get("tool_calls"):
+    has_calls = reply.message.get("tool_calls") or reply.finish_reason == "tool_use"
+    if reply.text.strip() or has_calls:
         return
     if reply.finish_reason == "content_filter":
         cause = "the model server's content filter withheld the answer"

@@ -1,4 +1,4 @@
-"""The built-in summariser, for any OpenAI-compatible model."""
+"""The built-in summariser, for any model that `ModelClient` can call."""
 
 import os
 from collections.abc import Sequence
@@ -59,7 +59,7 @@ class ModelSummarizer:
 
     It raises ModelError or SummaryError on any failure. OPENAI_API_KEY is sent only to
     the server that OPENAI_BASE_URL names, or to OpenAI when that is unset. Any other
-    server needs `api_key=`.
+    server needs `api_key=`. With `format="anthropic"`, it needs `base_url=` too.
     """
 
     def __init__(
@@ -69,16 +69,19 @@ class ModelSummarizer:
         base_url: str | None = None,
         api_key: str | None = None,
         timeout: float = 120.0,
+        format: str = "chat",
     ) -> None:
         if not (isinstance(model, str) and model.strip()):
             raise SettingsError(
                 f"the summariser's model is {model!r}; it must be a model's name"
             )
+        if format != "chat" and not base_url:
+            raise SettingsError(f"a summariser in the {format} format needs base_url=")
         from_environment = os.environ.get("OPENAI_BASE_URL")
         default_url = from_environment or OPENAI_URL
         self._base_url = base_url or default_url
         is_default = Endpoint(self._base_url).origin == Endpoint(default_url).origin
-        if api_key is None and is_default:
+        if api_key is None and is_default and format == "chat":
             api_key = os.environ.get("OPENAI_API_KEY")
         if not (base_url or api_key or from_environment):
             raise SettingsError(
@@ -87,10 +90,11 @@ class ModelSummarizer:
             )
         self.model = model
         self._api_key = api_key
-        self._client = ModelClient(self._base_url, api_key, timeout)
+        self._client = ModelClient(self._base_url, api_key, timeout, format)
         self._counter = Counter()
         self._window: int | None = None
-        self._takes_options = True
+        self._format = format
+        self._takes_options = format == "chat"  # they are OpenAI's
 
     def __repr__(self) -> str:
         base_url = str(self._client.endpoint)
@@ -118,7 +122,9 @@ class ModelSummarizer:
         # Ask until it is known: Ollama can tell only once the model is loaded, and it
         # truncates without a word.
         if self._window is None:
-            self._window = probe(self._base_url, self.model, api_key=self._api_key)
+            self._window = probe(
+                self._base_url, self.model, api_key=self._api_key, format=self._format
+            )
         if self._window is None:
             return READ_TOKENS
         return min(READ_TOKENS, int(self._window * _WINDOW_SHARE))

@@ -12,14 +12,18 @@ PROBE_SECONDS = 3.0
 
 
 def probe(
-    base_url: str, model: str | None = None, *, api_key: str | None = None
+    base_url: str,
+    model: str | None = None,
+    *,
+    api_key: str | None = None,
+    format: str = "chat",
 ) -> int | None:
     """Return the window in tokens, or None when the server can't tell.
 
     llama.cpp, vLLM, Ollama, LM Studio and OpenRouter can. Without `model`, it is the
     window that all the loaded models share.
     """
-    with ModelClient(base_url, api_key, PROBE_SECONDS) as client:
+    with ModelClient(base_url, api_key, PROBE_SECONDS, format) as client:
         endpoint = client.endpoint
         questions = [
             (endpoint.target("/models"), _listed_windows),
