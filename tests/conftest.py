@@ -4,6 +4,7 @@ import pytest
 @pytest.fixture(autouse=True)
 def _own_default_store(tmp_path_factory, monkeypatch):
     """No test touches the conversations of whoever runs it."""
-    monkeypatch.setenv(
-        "CONTEXT_MODE_STORE", str(tmp_path_factory.mktemp("default") / "store.db")
-    )
+    folder = tmp_path_factory.mktemp("default")
+    monkeypatch.setenv("CONTEXT_MODE_STORE", str(folder / "store.db"))
+    # A server keeps its token there.
+    monkeypatch.setenv("XDG_DATA_HOME", str(folder))

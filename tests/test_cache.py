@@ -1,9 +1,14 @@
 """The process's cache of derived state."""
 
-from context_mode.cache import MOST_CHARACTERS, MOST_ENTRIES, Cache
+import pytest
+
+from context_mode import cache as cache_module
+from context_mode.cache import BYTES_PER_CHARACTER, MOST_CHARACTERS, Cache
+
+MEGABYTE = 1_000_000 // BYTES_PER_CHARACTER  # in characters
 
 
-def test_the_oldest_go_first_but_the_two_values_of_one_request_stay_however_large():
+def test_the_values_of_one_request_stay_however_large():
     cache = Cache()
     for name in ("older", "request", "history"):
         cache.put(name, name, MOST_CHARACTERS)
@@ -12,21 +17,52 @@ def test_the_oldest_go_first_but_the_two_values_of_one_request_stay_however_larg
     assert cache.borrow("history", bool) == "history"
 
 
-def test_the_cache_is_bounded_by_entries_and_by_size():
+def test_the_size_is_a_setting_and_bounds_even_empty_values():
     cache = Cache()
-    for number in range(MOST_ENTRIES + 1):
-        cache.put(number, f"value {number}", 1)
-    assert cache.borrow(0, bool) is None
-    assert cache.borrow(1, bool) == "value 1"
-
-    cache.put("huge", "huge value", 10**9)
-    assert cache.borrow(MOST_ENTRIES - 1, bool) is None
-    assert cache.borrow("huge", bool) == "huge value"
+    for number in range(1000):
+        cache.put(number, f"value {number}", 0)
+    assert all(cache.peek(number, bool) for number in range(1000))
+    cache.resize(megabytes=1)
+    assert 2 < sum(bool(cache.peek(number, bool)) for number in range(1000)) < 100
 
 
-def test_a_borrowed_value_is_the_latest_that_suits_and_is_lent_only_once():
+@pytest.mark.parametrize(
+    ("conversations", "least_hits"), [(100, 1.0), (110, 0.75), (125, 0.55), (200, 0.15)]
+)
+def test_past_its_size_the_hits_fall_gradually(conversations, least_hits):
     cache = Cache()
-    for value in ("apple", "apricot", "pear"):
+    cache.resize(megabytes=100)
+    hits = []
+    for _ in range(20):
+        for number in range(conversations):
+            hits.append(cache.borrow(number, bool) is not None)
+            cache.put(number, f"value {number}", MEGABYTE)
+    settled = hits[len(hits) // 2 :]
+    assert sum(settled) / len(settled) >= least_hits
+
+
+def test_idle_values_go_first(monkeypatch):
+    cache = Cache()
+    cache.resize(megabytes=20)
+    for now, names in ((0, range(20)), (3600, range(20, 40))):
+        monkeypatch.setattr(cache_module.time, "monotonic", lambda now=now: now)
+        for name in names:
+            cache.put(name, f"value {name}", MEGABYTE)
+    assert [name for name in range(40) if cache.peek(name, bool)] == [*range(20, 40)]
+
+
+def test_a_key_may_have_several_values_and_each_is_lent_once():
+    cache = Cache()
+    for value in ("a1", "b1", "a2"):
         cache.put(None, value, 1)
     lent = [cache.borrow(None, lambda value: value[0] == "a") for _ in range(3)]
-    assert lent == ["apricot", "apple", None]
+    assert lent == ["a2", "a1", None]
+
+
+def test_many_small_values_of_a_key_leave_its_large_one_in_place():
+    cache = Cache()
+    cache.put(None, "the large one", MEGABYTE)
+    for number in range(1100):
+        cache.put(None, str(number), 1)
+    assert cache.borrow(None, len) == "the large one"
+    assert cache.borrow(None, "0".__eq__) is None

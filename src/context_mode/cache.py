@@ -1,75 +1,101 @@
 """The process's one cache of derived state. All of it can be made again from a log."""
 
 import os
+import random
 import threading
+import time
+from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
-from context_mode.lru import LRUCache
+# Values are weighed in characters of text. With its indexes, each takes about so much.
+BYTES_PER_CHARACTER = 4
+MOST_CHARACTERS = 64_000_000  # unless the cache is resized
 
-MOST_ENTRIES = 512
-MOST_CHARACTERS = 64_000_000
-
+# What any value weighs, for the objects that even an empty one has.
+_LEAST_CHARACTERS = 5000
+# A shared value keeps its store open, so fewer of those are held.
+_LEAST_SHARED_CHARACTERS = 125_000
+# A look-up may try each value of a key.
+_MOST_PER_KEY = 1024
 # One request may use so many values. They must not push each other out, however large.
 _SPARED = 2
+# A value that has not been used for this long is taken to be of an ended conversation.
+_IDLE_SECONDS = 600.0
+
+Rating = Callable[[Any], int]
 
 
-class _Filing(NamedTuple):
-    """Where a value is filed. The bare key would not do, since it may be None."""
-
+@dataclass(slots=True)
+class _Entry:
     key: Hashable
+    least_characters: int
+    characters: int = 0
+    used_at: float = 0.0
 
 
 class Cache:
-    """Holds values under keys, and evicts the least recently used.
+    """Holds values under keys. A key may have several, and threads may share the cache.
 
-    A key may have several values. Threads may share the cache.
+    When it is full, idle values go first, and then any at random. Conversations take
+    turns, so the least recently used is the next to be needed: evicting that one would
+    turn every hit into a miss as soon as there was one conversation too many.
     """
 
     def __init__(self) -> None:
+        self._most_characters = MOST_CHARACTERS
+        self._random = random.Random(0)
         self.clear()
 
     def clear(self) -> None:
         """Start afresh, with a new lock, since after a fork the old may be held."""
         self._lock = threading.Lock()
         self._by_key: dict[Hashable, list[Any]] = {}
-        self._filings: LRUCache[Any, _Filing] = LRUCache(
-            MOST_ENTRIES,
-            max_weight=MOST_CHARACTERS,
-            spared=_SPARED,
-            on_evict=self._unfile,
-        )
+        # By value, from the least recently used.
+        self._entries: OrderedDict[Any, _Entry] = OrderedDict()
+        self._characters = 0
+
+    def resize(self, megabytes: float) -> None:
+        """Set about how much memory the values may take."""
+        with self._lock:
+            self._most_characters = int(megabytes * 1_000_000 / BYTES_PER_CHARACTER)
+            self._evict()
 
     def shared(self, key: Hashable, make: Callable[[], Any]) -> Any:
         """Return the one value of this key, making it if there is none."""
         with self._lock:
             if key not in self._by_key:
-                self._put(key, make(), characters=0)
+                self._add(make(), _Entry(key, _LEAST_SHARED_CHARACTERS), characters=0)
             return self._by_key[key][0]
 
-    def borrow(self, key: Hashable, suits: Callable[[Any], bool]) -> Any:
-        """Take out the latest value of this key that suits, or return None.
+    def peek(self, key: Hashable, rate: Rating) -> Any:
+        """Return the value that `borrow` would, and leave it in place."""
+        with self._lock:
+            return self._best(key, rate)
 
-        Nobody else gets it until it is put back.
+    def borrow(self, key: Hashable, rate: Rating) -> Any:
+        """Take out the value of this key that rates highest above 0, or return None.
+
+        Of equals, it is the latest. Nobody else gets it until it is put back.
         """
         with self._lock:
-            for value in reversed(self._by_key.get(key, ())):
-                if suits(value):
-                    self._drop(value)
-                    return value
-        return None
+            value = self._best(key, rate)
+            self._drop(value)
+            return value
 
     def put(self, key: Hashable, value: Any, characters: int) -> None:
         """Add a value to those of a key, or put back one that was borrowed."""
         with self._lock:
-            self._put(key, value, characters)
+            self._drop(value)
+            self._add(value, _Entry(key, _LEAST_CHARACTERS), characters)
 
     def touch(self, value: Any, characters: int) -> None:
         """Note that a value was used, and how large it is now."""
         with self._lock:
-            filing = self._filings.get(value)
-            if filing is not None:
-                self._filings.put(value, filing, characters)
+            if value in self._entries:
+                self._touch(value, characters)
 
     def drop(self, value: Any) -> None:
         """Remove a value, if it is held."""
@@ -78,21 +104,55 @@ class Cache:
 
     # The methods below need the lock to be held.
 
-    def _put(self, key: Hashable, value: Any, characters: int) -> None:
-        self._drop(value)
-        self._by_key.setdefault(key, []).append(value)
-        self._filings.put(value, _Filing(key), characters)
+    def _best(self, key: Hashable, rate: Rating) -> Any:
+        best = None
+        best_rating = 0
+        for value in reversed(self._by_key.get(key, ())):
+            rating = rate(value)
+            if rating > best_rating:
+                best = value
+                best_rating = rating
+        return best
+
+    def _add(self, value: Any, entry: _Entry, characters: int) -> None:
+        values = self._by_key.setdefault(entry.key, [])
+        values.append(value)
+        if len(values) > _MOST_PER_KEY:
+            # The smallest is the quickest to make again.
+            self._drop(min(values[:-1], key=self._characters_of))
+        self._entries[value] = entry
+        self._touch(value, characters)
+
+    def _characters_of(self, value: Any) -> int:
+        return self._entries[value].characters
+
+    def _touch(self, value: Any, characters: int) -> None:
+        entry = self._entries[value]
+        characters = max(characters, entry.least_characters)
+        self._characters += characters - entry.characters
+        entry.characters = characters
+        entry.used_at = time.monotonic()
+        self._entries.move_to_end(value)
+        self._evict()
+
+    def _evict(self) -> None:
+        entries = self._entries
+        while self._characters > self._most_characters and len(entries) > _SPARED:
+            victim = next(iter(entries))
+            if time.monotonic() - entries[victim].used_at < _IDLE_SECONDS:
+                place = self._random.randrange(len(entries) - _SPARED)
+                victim = next(islice(entries, place, None))
+            self._drop(victim)
 
     def _drop(self, value: Any) -> None:
-        filing = self._filings.pop(value)
-        if filing is not None:
-            self._unfile(value, filing)
-
-    def _unfile(self, value: Any, filing: _Filing) -> None:
-        values = self._by_key[filing.key]
+        entry = self._entries.pop(value, None)
+        if entry is None:
+            return
+        self._characters -= entry.characters
+        values = self._by_key[entry.key]
         values.remove(value)
         if not values:
-            del self._by_key[filing.key]
+            del self._by_key[entry.key]
 
 
 cache = Cache()

@@ -22,13 +22,15 @@ def outcome(read, body):
 
 def agrees(body, scope):
     with patch.object(parsing, "MIN_CACHED_BYTES", 0):
-        ours = outcome(lambda data: parsing.parse_chat_request(data, scope), body)
+        ours = outcome(
+            lambda data: parsing.parse_request(data, "messages", scope), body
+        )
     return ours == outcome(json.loads, body)
 
 
 @settings(deadline=None)
 @given(
-    st.lists(TEXT, max_size=4),
+    st.lists(TEXT, max_size=8),
     FIELDS,
     FIELDS,
     st.sampled_from([None, 1]),
@@ -67,15 +69,15 @@ def test_odd_bodies_are_read_the_plain_way():
 def test_only_the_new_part_is_parsed_and_only_for_the_same_caller():
     messages = [
         {"role": "user", "content": "x" * parsing.MIN_CACHED_BYTES},
-        {"role": "user", "content": "more"},
+        *({"role": "user", "content": f"more {number}"} for number in range(6)),
     ]
 
     def parse(length, scope):
         body = json.dumps({"messages": messages[:length]}).encode()
-        return parsing.parse_chat_request(body, scope)["messages"]
+        return parsing.parse_request(body, "messages", scope)["messages"]
 
-    first = parse(1, "a")
-    second = parse(2, "a")
-    other = parse(2, "b")
+    first = parse(6, "a")
+    second = parse(7, "a")
+    other = parse(7, "b")
     assert second == other == messages
     assert first[0] is second[0] is not other[0]

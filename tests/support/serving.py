@@ -1,6 +1,7 @@
 """The real server on loopback: in a thread, or as the command in its own process."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -17,13 +18,26 @@ from context_mode.server.app import create_app
 from context_mode.server.config import Config
 
 COMMAND = [sys.executable, "-c", "from context_mode.cli import main; main()", "serve"]
+OWNER_TOKEN = "the-owners-token"
 
 
 class Client(httpx2.Client):
-    def __init__(self, port):
+    """It shows the owner's token wherever that is needed, and not to the proxy."""
+
+    def __init__(self, port, owner_token=None):
         self.port = port
+        self.owner_token = owner_token
         self.url = f"http://127.0.0.1:{port}"
         super().__init__(base_url=self.url, timeout=60, trust_env=False, verify=False)
+
+    def anonymous(self):
+        return Client(self.port)
+
+    def build_request(self, method, url, **options):
+        request = super().build_request(method, url, **options)
+        if self.owner_token and not request.url.path.startswith("/v1"):
+            request.headers.setdefault("x-context-mode-token", self.owner_token)
+        return request
 
     def complete(self, messages, headers=None, **fields):
         body = {"model": "test-model", "messages": messages, **fields}
@@ -79,6 +93,8 @@ def until(condition, seconds=60):
 @contextmanager
 def in_thread(on_turn=None, **config):
     port = free_port()
+    if not config.get("token"):
+        config.setdefault("owner_token", OWNER_TOKEN)
     app = create_app(Config(port=port, **config), on_turn)
     server = uvicorn.Server(
         uvicorn.Config(app, port=port, log_config=None, access_log=False, ws="none")
@@ -87,7 +103,7 @@ def in_thread(on_turn=None, **config):
     thread.start()
     until(lambda: server.started)
     try:
-        with Client(port) as client:
+        with Client(port, config.get("owner_token")) as client:
             yield client
     finally:
         server.should_exit = True  # it stops by itself, while the next test runs
@@ -97,7 +113,7 @@ def clean_environment():
     return {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(("OPENAI_", "CONTEXT_MODE_"))
+        if not name.startswith(("OPENAI_", "ANTHROPIC_", "GEMINI_", "CONTEXT_MODE_"))
     }
 
 
@@ -119,6 +135,8 @@ def in_process(*arguments, log, **environment):
 
         try:
             until(answers)
+            if link := re.search(r"#token=(\S+)", log.read_text()):
+                client.owner_token = link[1]
             yield client
         finally:
             client.process.terminate()

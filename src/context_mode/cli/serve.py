@@ -9,6 +9,7 @@ from context_mode.cli import options
 from context_mode.errors import MissingExtraError
 from context_mode.llm import Endpoint
 from context_mode.server.config import Config
+from context_mode.server.tokens import dashboard_link
 
 _MEGABYTE = 1_000_000
 _DAY_SECONDS = 24 * 60 * 60
@@ -32,12 +33,23 @@ _DAY_SECONDS = 24 * 60 * 60
     "--upstream",
     envvar="OPENAI_BASE_URL",
     show_envvar=True,
-    default=Config.upstream,
     metavar="URL",
     help=(
-        "An OpenAI-compatible server, such as http://localhost:8080/v1; "
-        "by default OpenAI."
+        "The model server, such as http://localhost:8080/v1. It serves every API that "
+        "has none of its own. Without it, each API goes to its provider."
     ),
+)
+@click.option("--anthropic-upstream", metavar="URL", help="The server of /v1/messages.")
+@click.option("--gemini-upstream", metavar="URL", help="The server of Gemini's API.")
+@click.option(
+    "--observe",
+    is_flag=True,
+    help="Change no proxied request, and report what would have been saved.",
+)
+@click.option(
+    "--cache-marks/--no-cache-marks",
+    default=None,
+    help="Whether a shortened request gets cache markers; by default, by its model.",
 )
 @options.model
 @options.budget
@@ -58,7 +70,7 @@ _DAY_SECONDS = 24 * 60 * 60
     "--token",
     envvar="CONTEXT_MODE_TOKEN",
     show_envvar=True,
-    help="What callers must give as their API key.",
+    help="What every caller must give as its API key.",
 )
 @click.option(
     "--allow-host",
@@ -69,6 +81,14 @@ _DAY_SECONDS = 24 * 60 * 60
 )
 @click.option(
     "--keep-proxied", is_flag=True, help="Write proxied conversations to the store too."
+)
+@click.option(
+    "--cache-size",
+    type=click.IntRange(min=1),
+    default=Config.cache_size,
+    show_default=True,
+    metavar="MB",
+    help="The memory in which each worker keeps the histories that it has read.",
 )
 @click.option(
     "--max-body",
@@ -87,14 +107,20 @@ _DAY_SECONDS = 24 * 60 * 60
     help="How long the upstream may be silent.",
 )
 def command(max_body: int, **chosen: Any) -> None:
-    """Run the OpenAI-compatible proxy at /v1, the /chat API, and the dashboard at /.
+    """Run the proxy, the /chat API, and the dashboard.
 
-    The upstream's key is read from OPENAI_API_KEY. /v1 uses it only for callers who
-    have the token.
+    The proxy speaks the APIs of OpenAI, Anthropic and Gemini. The upstreams' keys are
+    read from OPENAI_API_KEY, ANTHROPIC_API_KEY and GEMINI_API_KEY. The proxy uses them
+    only for callers who have the token.
     """
     given = {name: value for name, value in chosen.items() if value is not None}
-    api_key = os.environ.get("OPENAI_API_KEY")
-    config = Config(api_key=api_key, max_body=max_body * _MEGABYTE, **given)
+    config = Config(
+        api_key=os.environ.get("OPENAI_API_KEY"),
+        anthropic_api_key=os.environ.get("ANTHROPIC_API_KEY"),
+        gemini_api_key=os.environ.get("GEMINI_API_KEY"),
+        max_body=max_body * _MEGABYTE,
+        **given,
+    )
     try:
         from context_mode.server.running import serve
     except ModuleNotFoundError as error:
@@ -108,6 +134,14 @@ def _announce(config: Config) -> None:
         # A URL has an IPv6 address in brackets.
         host = f"[{host}]"
     url = f"http://{host}:{config.port}"
-    click.echo(f"Dashboard: {url}/", err=True)
+    click.echo(f"Dashboard: {dashboard_link(url, config)}", err=True)
     click.echo(f"Base URL for OpenAI clients: {url}/v1", err=True)
-    click.echo(f"Upstream: {Endpoint(config.upstream)}", err=True)
+    click.echo(f"Base URL for Anthropic and Gemini clients: {url}", err=True)
+    shared = config.upstreams["openai"]
+    click.echo(f"Upstream: {Endpoint(shared.url)}", err=True)
+    for provider, upstream in config.upstreams.items():
+        if upstream != shared:
+            line = f"Upstream for {provider.title()}: {Endpoint(upstream.url)}"
+            click.echo(line, err=True)
+    if config.observe:
+        click.echo("Observing: no proxied request is changed.", err=True)

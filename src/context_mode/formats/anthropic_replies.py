@@ -2,14 +2,8 @@
 
 from typing import Any
 
-from context_mode.formats.chat_replies import Delta, Reply
-from context_mode.formats.streams import (
-    EventParser,
-    objects_at,
-    parse_json,
-    reports_error,
-    value_at,
-)
+from context_mode.formats.chat_replies import Delta, Reply, ReplyStream
+from context_mode.formats.streams import objects_at, parse_json, value_at
 from context_mode.messages.values import Payload, well_formed
 
 # A Reply names these reasons as the chat format does.
@@ -42,60 +36,35 @@ def read_message(content: object) -> Reply | None:
     return _make_reply(blocks, usage, _string_at(content, "stop_reason"))
 
 
-class AnthropicStream:
-    """Builds a reply from a stream: give `feed` each chunk, then call `finish`."""
-
+class AnthropicStream(ReplyStream):
     def __init__(self) -> None:
-        self.done = False  # the server has sent its last event, or an error
-        self.first_event: str | None = None
-        self.error_event: str | None = None
-        self._events = EventParser()
+        super().__init__()
         self._blocks: dict[str, _PartialBlock] = {}  # by their index
         self._usage: dict[str, Any] = {}
         self._stop_reason = ""
 
     @property
     def is_cut_short(self) -> bool:
-        """Whether an answer has begun, and nothing has said that it is over."""
         return self.first_event is not None and not (self.done or self._stop_reason)
 
-    def feed(self, chunk: bytes) -> list[Delta]:
-        """Return what the chunk adds to the text and the reasoning."""
-        deltas = [self._read_event(data.strip()) for data in self._events.feed(chunk)]
-        return [delta for delta in deltas if delta.text or delta.reasoning]
-
-    def finish(self) -> Reply:
-        """Return all that came. `error_event` and `is_cut_short` say if it is whole."""
-        for data in self._events.finish():
-            if parse_json(data) is not None:
-                self._read_event(data.strip())
+    def _reply(self) -> Reply:
         blocks = [block.assemble() for block in self._blocks.values()]
         return _make_reply(blocks, self._usage or None, self._stop_reason)
 
-    def _read_event(self, data: str) -> Delta:
-        if self.done or not data:
-            return Delta()
-        if self.first_event is None:
-            self.first_event = data
-        event = parse_json(data)
-        if not isinstance(event, dict) or reports_error(event):
-            self.done = True
-            self.error_event = data
-            return Delta()
-
+    def _read_event(self, event: Payload) -> list[Delta]:
         match event.get("type"):
             case "message_start":
                 self._add_usage(value_at(event, "message", "usage"))
             case "content_block_start":
-                return self._block_of(event).open(event.get("content_block"))
+                return [self._block_of(event).open(event.get("content_block"))]
             case "content_block_delta":
-                return self._block_of(event).add(event.get("delta"))
+                return [self._block_of(event).add(event.get("delta"))]
             case "message_delta":
                 self._add_usage(event.get("usage"))
                 self._stop_reason = _string_at(event.get("delta"), "stop_reason")
             case "message_stop":
                 self.done = True
-        return Delta()
+        return []
 
     def _block_of(self, event: Payload) -> "_PartialBlock":
         return self._blocks.setdefault(str(event.get("index")), _PartialBlock())

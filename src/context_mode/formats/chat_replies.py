@@ -1,5 +1,6 @@
 """Replies in OpenAI's chat format, from a whole completion or from its stream."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,19 +56,65 @@ def read_completion(content: object) -> Reply | None:
         return None
     choices = objects_at(content, "choices") or [{}]
     choice = choices[0]
-    return _make_reply(
+    return make_reply(
         choice.get("message"), content.get("usage"), choice.get("finish_reason")
     )
 
 
-class ChatStream:
+class ReplyStream(ABC):
     """Builds a reply from a stream: give `feed` each chunk, then call `finish`."""
 
     def __init__(self) -> None:
         self.done = False  # the server has sent its last event, or an error
+        self.is_in_preamble = False  # the events so far could precede any error
         self.first_event: str | None = None
         self.error_event: str | None = None
         self._events = EventParser()
+
+    @property
+    @abstractmethod
+    def is_cut_short(self) -> bool:
+        """Whether an answer has begun, and nothing has said that it is over."""
+
+    def feed(self, chunk: bytes) -> list[Delta]:
+        """Return what the chunk adds to the text and the reasoning."""
+        deltas = []
+        for data in map(str.strip, self._events.feed(chunk)):
+            if data and not self.done:
+                deltas += self._read_data(data, parse_json(data))
+        return [delta for delta in deltas if delta.text or delta.reasoning]
+
+    def finish(self) -> Reply:
+        """Return all that came. `error_event` and `is_cut_short` say if it is whole."""
+        for data in map(str.strip, self._events.finish()):
+            event = parse_json(data)
+            is_whole = data == END_OF_STREAM or event is not None
+            if is_whole and not self.done:
+                self._read_data(data, event)
+        return self._reply()
+
+    def _read_data(self, data: str, event: object) -> list[Delta]:
+        if self.first_event is None:
+            self.first_event = data
+        if isinstance(event, dict) and not reports_error(event):
+            return self._read_event(event)
+        self.done = True
+        if data != END_OF_STREAM:
+            self.error_event = data
+        return []
+
+    @abstractmethod
+    def _read_event(self, event: Payload) -> list[Delta]:
+        """Take in an event that is not an error, and return the text that it adds."""
+
+    @abstractmethod
+    def _reply(self) -> Reply:
+        """Return the reply that the events so far make."""
+
+
+class ChatStream(ReplyStream):
+    def __init__(self) -> None:
+        super().__init__()
         self._message = _PartialObject()
         self._text = _SurrogateBuffer()
         self._reasoning = _SurrogateBuffer()
@@ -77,48 +124,19 @@ class ChatStream:
 
     @property
     def is_cut_short(self) -> bool:
-        """Whether an answer has begun, and nothing has said that it is over."""
         return self._has_choice and not (self.done or self._finish_reason)
 
-    def feed(self, chunk: bytes) -> list[Delta]:
-        """Return what the chunk adds to the text and the reasoning."""
-        deltas = []
-        for data in self._events.feed(chunk):
-            deltas += self._read_event(data.strip())
-        return deltas
+    def _reply(self) -> Reply:
+        return make_reply(self._message.assemble(), self._usage, self._finish_reason)
 
-    def finish(self) -> Reply:
-        """Return all that came. `error_event` and `is_cut_short` say if it is whole."""
-        for data in self._events.finish():
-            data = data.strip()
-            is_whole = data == END_OF_STREAM or parse_json(data) is not None
-            if is_whole:
-                self._read_event(data)
-        return _make_reply(self._message.assemble(), self._usage, self._finish_reason)
-
-    def _read_event(self, data: str) -> list[Delta]:
-        if self.done or not data:
-            return []
-        if self.first_event is None:
-            self.first_event = data
-        if data == END_OF_STREAM:
-            self.done = True
-            return []
-        event = parse_json(data)
-        if not isinstance(event, dict) or reports_error(event):
-            self.done = True
-            self.error_event = data
-            return []
-
+    def _read_event(self, event: Payload) -> list[Delta]:
         self._usage = event.get("usage") or self._usage
         deltas = []
         for choice in objects_at(event, "choices"):
             if choice.get("index"):
                 # Of several choices, the first is the reply.
                 continue
-            delta = self._read_choice(choice)
-            if delta.text or delta.reasoning:
-                deltas.append(delta)
+            deltas.append(self._read_choice(choice))
         return deltas
 
     def _read_choice(self, choice: dict[str, Any]) -> Delta:
@@ -227,7 +245,7 @@ def _reasoning_of(message: Payload) -> str:
     return ""
 
 
-def _make_reply(fields: object, usage: object, finish_reason: object) -> Reply:
+def make_reply(fields: object, usage: object, finish_reason: object) -> Reply:
     """Make a reply of those values that have the right type."""
     message: Payload = {"role": "assistant", "content": None}
     if isinstance(fields, dict):

@@ -92,6 +92,9 @@ def objects_at(value: Any, *path: str) -> list[dict[str, Any]]:
 
 def reports_error(content: object) -> bool:
     """Tell whether a parsed body or event is an error, whatever its status said."""
+    if isinstance(content, list) and content:
+        # Gemini streams a list, which an error ends.
+        content = content[-1]
     if not isinstance(content, dict):
         return False
     if content.get("error"):

@@ -10,8 +10,11 @@ from context_mode.formats.chat_replies import (
     ChatStream,
     Delta,
     Reply,
+    ReplyStream,
     read_completion,
 )
+from context_mode.formats.gemini_replies import GeminiStream, read_generated
+from context_mode.formats.responses_replies import ResponsesStream, read_response
 from context_mode.formats.streams import parse_json, reports_error
 from context_mode.llm.bodies import Inflater
 from context_mode.llm.endpoint import Endpoint
@@ -21,7 +24,7 @@ MAX_RESPONSE_BYTES = 64_000_000
 
 
 class _ReplyFormat(NamedTuple):
-    new_stream: Callable[[], ChatStream | AnthropicStream]
+    new_stream: Callable[[], ReplyStream]
     read_whole: Callable[[object], Reply | None]
     noun: str  # for an error about an answer that is something else
 
@@ -29,6 +32,8 @@ class _ReplyFormat(NamedTuple):
 _REPLY_FORMATS = {
     "chat": _ReplyFormat(ChatStream, read_completion, "a chat completion"),
     "anthropic": _ReplyFormat(AnthropicStream, read_message, "an Anthropic message"),
+    "responses": _ReplyFormat(ResponsesStream, read_response, "a response"),
+    "gemini": _ReplyFormat(GeminiStream, read_generated, "a reply of Gemini's"),
 }
 
 
@@ -50,7 +55,7 @@ class ResponseReader:
     ) -> None:
         self.failed = status >= 300
         self.is_stream = not self.failed and _is_stream(headers, asked_to_stream)
-        self.is_blank = True  # nothing but white space has come
+        self._is_all_space = True
         self._status = status
         self._headers = headers
         self._endpoint = endpoint
@@ -62,6 +67,11 @@ class ResponseReader:
         self._received = 0
         self._at_end = False
         self._garbled = False
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether nothing has come yet that tells an answer from an error."""
+        return self._is_all_space or self._stream.is_in_preamble
 
     @property
     def done(self) -> bool:
@@ -86,8 +96,8 @@ class ResponseReader:
         except zlib.error:
             self._garbled = True
             return []
-        if self.is_blank and plain.strip():
-            self.is_blank = False
+        if self._is_all_space and plain.strip():
+            self._is_all_space = False
         if self.is_stream:
             return self._stream.feed(plain)
         self._body += plain
@@ -108,9 +118,15 @@ class ResponseReader:
 
     def reply(self) -> Reply:
         """Return the model's answer, or raise the reason why there is none."""
-        reply = self._streamed_reply() if self.is_stream else self._plain_reply()
+        reply = self.any_reply()
         _check_answer(reply)
         return reply
+
+    def any_reply(self) -> Reply:
+        """Do as `reply` does, but also return one that has neither text nor a call."""
+        if self.is_stream:
+            return self._streamed_reply()
+        return self._plain_reply()
 
     @property
     def _is_too_long(self) -> bool:
@@ -131,6 +147,8 @@ class ResponseReader:
         reply = self._stream.finish()
         if self._stream.error_event is not None:
             raise self._failure(self._stream.error_event)
+        if self.said_nothing:
+            raise ModelError("empty", "the model's answer was empty", status=200)
         if self._stream.is_cut_short:
             cause = "the model server's reply broke off before its end"
             raise ModelError("broken", cause, status=200)

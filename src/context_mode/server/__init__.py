@@ -1,4 +1,5 @@
 """The HTTP server: a proxy, the /chat API and the dashboard.
 
-All of its modules but `config` need the "server" extra. Start reading at `app`.
+All of its modules but `config`, `upstreams` and `tokens` need the "server" extra.
+Start reading at `app`.
 """

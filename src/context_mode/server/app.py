@@ -1,6 +1,7 @@
 """The ASGI application: its routes, and what runs beside them."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -12,16 +13,27 @@ from fastapi.middleware import Middleware
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
+from context_mode.cache import cache
 from context_mode.server import fitting
 from context_mode.server.config import Config
 from context_mode.server.errors import APIError, invalid_fields
 from context_mode.server.guard import Guard
 from context_mode.server.middleware import RawPaths, Reporting
-from context_mode.server.routes import chat, conversations, dashboard, proxy, status
+from context_mode.server.routes import (
+    chat,
+    conversations,
+    dashboard,
+    proxied,
+    proxy,
+    status,
+)
 from context_mode.server.schemas import ErrorBody
 from context_mode.server.services import Services, TurnHook
 from context_mode.server.sweep import keep_sweeping
 from context_mode.server.tasks import stop
+from context_mode.server.tokens import token_of
+
+logger = logging.getLogger("context_mode")
 
 
 def create_app(config: Config, on_turn: TurnHook | None = None) -> FastAPI:
@@ -30,6 +42,7 @@ def create_app(config: Config, on_turn: TurnHook | None = None) -> FastAPI:
     `on_turn` gets the record of each turn. It may be called from the event loop, so
     it must be quick.
     """
+    token = token_of(config)
     services = Services(config, on_turn)
     app = FastAPI(
         title="context-mode",
@@ -38,7 +51,7 @@ def create_app(config: Config, on_turn: TurnHook | None = None) -> FastAPI:
         middleware=[
             Middleware(Reporting, services.metrics),
             Middleware(RawPaths),
-            Middleware(Guard, config),
+            Middleware(Guard, config, token),
         ],
         exception_handlers={
             HTTPException: _refuse_route,
@@ -62,11 +75,11 @@ def create_app(config: Config, on_turn: TurnHook | None = None) -> FastAPI:
     app.state.services = services
 
     # This only describes the token. The guard checks it, before any body is read.
-    security = []
-    if config.token:
-        security.append(Security(HTTPBearer(scheme_name="token", auto_error=False)))
-    for router in (proxy.router, chat.router, conversations.router, status.router):
+    security = [Security(HTTPBearer(scheme_name="token", auto_error=False))]
+    for router in (chat.router, conversations.router, proxied.router):
         app.include_router(router, dependencies=security)
+    for router in (proxy.router, status.router):
+        app.include_router(router, dependencies=security if config.token else [])
     app.include_router(status.public_router)
     app.include_router(dashboard.router)
     return app
@@ -75,6 +88,7 @@ def create_app(config: Config, on_turn: TurnHook | None = None) -> FastAPI:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     services: Services = app.state.services
+    cache.resize(services.config.cache_size)
     fitting.warm_up(services.config)
     sweeping = asyncio.create_task(keep_sweeping(services))
     counting = asyncio.create_task(services.metrics.keep_counting_summaries())
@@ -82,6 +96,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     await stop(sweeping)
     await stop(counting)
     await services.close()
+    if services.config.observe:
+        logger.info("%s", services.totals.summary())
 
 
 async def _refuse_route(request: Request, error: HTTPException) -> NoReturn:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any
 
+import zstandard
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders
@@ -89,11 +90,14 @@ def parse_object(body: bytes) -> dict[str, Any]:
 
 
 def _inflate(raw: bytes, encoding: str, limit: int) -> bytes:
+    if encoding == "zstd":
+        return _inflate_zstd(raw, limit)
     if encoding not in COMPRESSIONS:
         raise APIError(
             415,
             "encoding",
-            f"Content-Encoding is {encoding!r:.40}; it must be gzip, deflate or absent",
+            f"Content-Encoding is {encoding!r:.40}; it must be gzip, deflate, zstd or "
+            "absent",
         )
     inflater = Inflater(encoding, limit)
     try:
@@ -105,6 +109,18 @@ def _inflate(raw: bytes, encoding: str, limit: int) -> bytes:
         raise _too_large(limit)
     if not inflater.is_complete:
         raise malformed(f"the body is not one complete {encoding} stream")
+    return plain
+
+
+def _inflate_zstd(raw: bytes, limit: int) -> bytes:
+    reader = zstandard.ZstdDecompressor().stream_reader(raw, read_across_frames=True)
+    try:
+        plain = reader.read(limit + 1)
+    except zstandard.ZstdError as error:
+        problem = f"the body is not zstd, as Content-Encoding says: {error}"
+        raise malformed(problem) from None
+    if len(plain) > limit:
+        raise _too_large(limit)
     return plain
 
 

@@ -19,8 +19,13 @@ class Caller:
     credentials: dict[str, str] = field(repr=False)
 
     @classmethod
-    def of(cls, headers: Mapping[str, str], fallback_key: str | None) -> "Caller":
-        """Read a request's keys. One that brings none gets `fallback_key`."""
+    def of(
+        cls, headers: Mapping[str, str], query_key: str | None, lent: Mapping[str, str]
+    ) -> "Caller":
+        """Read a request's keys. One that brings none gets the `lent` headers.
+
+        Gemini's API also takes a key in the query, which is relayed as it came.
+        """
         credentials = {}
         for name in _KEY_HEADERS:
             value = headers.get(name)
@@ -32,9 +37,10 @@ class Caller:
                 )
             credentials[name] = value.strip()
 
-        digest = hashlib.blake2b(repr(credentials).encode(), key=_SALT, digest_size=16)
-        if not credentials and fallback_key and fallback_key.strip():
-            credentials["authorization"] = f"Bearer {fallback_key.strip()}"
+        keys = repr((credentials, query_key)).encode()
+        digest = hashlib.blake2b(keys, key=_SALT, digest_size=16)
+        if not credentials and not query_key:
+            credentials = dict(lent)
         return cls(digest.digest(), credentials)
 
     @property

@@ -3,12 +3,14 @@
 import ipaddress
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from urllib.parse import parse_qs, urlsplit
 
 from context_mode.errors import SettingsError
 from context_mode.llm import Endpoint
-from context_mode.llm.summarizer import OPENAI_URL
 from context_mode.planning.settings import Settings
+from context_mode.server.upstreams import Upstream, own_upstream, shared_upstream
+from context_mode.stores import Store
 
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
 
@@ -20,11 +22,17 @@ class Config:
     host: str = "127.0.0.1"
     port: int = 8000
     workers: int = 1
-    upstream: str = OPENAI_URL
-    # The operator's key for the upstream.
+    upstream: str | None = None
+    anthropic_upstream: str | None = None
+    gemini_upstream: str | None = None
+    # The operator's key for each of those.
     api_key: str | None = field(default=None, repr=False)
-    # What callers must show to this server.
+    anthropic_api_key: str | None = field(default=None, repr=False)
+    gemini_api_key: str | None = field(default=None, repr=False)
+    # What every caller must show to this server.
     token: str | None = field(default=None, repr=False)
+    # Without that, this one guards what users said. By default it is kept in a file.
+    owner_token: str | None = field(default=None, repr=False)
     allowed_hosts: tuple[str, ...] = ()
     model: str | None = None
     budget: int | None = None
@@ -34,8 +42,11 @@ class Config:
     tokenizer: str | None = None
     summarizer: str | None = None
     # A store's URL may hold a password.
-    store: str | None = field(default=None, repr=False)
+    store: str | Store | None = field(default=None, repr=False)
     keep_proxied: bool = False
+    observe: bool = False
+    cache_marks: bool | None = None
+    cache_size: int = 1500  # in megabytes
     max_body: int = 32_000_000
     timeout: float = 600.0
     sweep_every: float = 20 * 60
@@ -44,35 +55,52 @@ class Config:
         # Making the settings checks them.
         Settings.of({"budget": self.budget, "window": self.window, "mode": self.mode})
         self._check_access()
-        self._check_upstream()
+        for upstream in self.upstreams.values():
+            self._check_upstream(upstream)
+
+    @cached_property
+    def upstreams(self) -> dict[str, Upstream]:
+        """Where the requests in each provider's API go."""
+        shared = shared_upstream(self.upstream, self.api_key)
+        upstreams = {"openai": shared}
+        for provider, url, key in (
+            ("anthropic", self.anthropic_upstream, self.anthropic_api_key),
+            ("gemini", self.gemini_upstream, self.gemini_api_key),
+        ):
+            if self.upstream and not url:
+                upstreams[provider] = shared
+            else:
+                upstreams[provider] = own_upstream(provider, url, key)
+        return upstreams
 
     def _check_access(self) -> None:
-        if self.token is not None and not _VISIBLE_ASCII.fullmatch(self.token):
-            raise SettingsError(
-                "the token must be printable ASCII without spaces, since it travels "
-                "in a header"
-            )
+        for token in (self.token, self.owner_token):
+            if token is not None and not _VISIBLE_ASCII.fullmatch(token):
+                raise SettingsError(
+                    "the token must be printable ASCII without spaces, since it "
+                    "travels in a header"
+                )
         if not self.token and not is_loopback(self.host):
             raise SettingsError(
-                f"anyone who can reach {self.host or 'this machine'} could read every "
-                "conversation. Set a token (CONTEXT_MODE_TOKEN or --token), or listen "
+                f"anyone who can reach {self.host or 'this machine'} could call the "
+                "model. Set a token (CONTEXT_MODE_TOKEN or --token), or listen "
                 "on 127.0.0.1."
             )
 
-    def _check_upstream(self) -> None:
-        endpoint = Endpoint(self.upstream, self.api_key)
-        parts = urlsplit(self.upstream.strip())
+    def _check_upstream(self, upstream: Upstream) -> None:
+        endpoint = Endpoint(upstream.url, upstream.key)
+        parts = urlsplit(upstream.url.strip())
         has_key = any(name.lower().endswith("key") for name in parse_qs(parts.query))
         if has_key or "@" in parts.netloc:
             raise SettingsError(
                 "the upstream's URL holds a password or a key, which every caller "
-                "would borrow; put the key in OPENAI_API_KEY instead"
+                f"would borrow; put the key in {upstream.key_variable} instead"
             )
         if endpoint.is_loopback and endpoint.origin.port == self.port:
             raise SettingsError(
                 f"the upstream {endpoint} has this server's own port, so it would "
-                "call itself. Give the model server's URL in --upstream, or choose "
-                "another --port."
+                f"call itself. Give the model server's URL in {upstream.option}, or "
+                "choose another --port."
             )
 
 

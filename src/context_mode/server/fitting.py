@@ -1,31 +1,41 @@
-"""Reads a proxied chat request, and fits it to the model's limits."""
+"""Reads a proxied request in any format, and fits it to the model's limits."""
 
 import time
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from fastapi import Request
+
 from context_mode.conversation.conversation import MAX_ID_CHARACTERS
+from context_mode.conversation.seen_history import Match, best_match
 from context_mode.errors import BudgetError, InputError
-from context_mode.formats import CHAT
+from context_mode.formats.provider import RequestFields, field_at
 from context_mode.llm import encode
-from context_mode.messages.values import Payload
+from context_mode.messages.values import is_objects
 from context_mode.planning.prompt import Prompt
 from context_mode.planning.settings import Settings
 from context_mode.planning.states import Mode
+from context_mode.server.apis import API
 from context_mode.server.callers import Caller
 from context_mode.server.config import Config
 from context_mode.server.errors import malformed
 from context_mode.server.limits import UNLIMITED, RequestLimits
-from context_mode.server.parsing import parse_chat_request
-from context_mode.stateless import plan
+from context_mode.server.parsing import parse_request
+from context_mode.stateless import plan, plan_with, request_for
 
 MODE_HEADER = "X-Context-Mode"
 
 # A model's name is a key of what we remember, so its length is bounded.
 _MAX_MODEL_CHARACTERS = 256
-_USER_FIELDS = ("user", "safety_identifier")
+# Claude Code and Codex tell their conversations apart with these.
+_SESSION_HEADERS = (
+    "x-claude-code-session-id",
+    "x-claude-code-agent-id",
+    "session-id",
+    "thread-id",
+)
 # This many are enough to need a compaction and a recall.
 _WARM_UP_TURNS = 40
 _WARM_UP_BUDGET = 500
@@ -33,67 +43,94 @@ _WARM_UP_BUDGET = 500
 
 @dataclass(frozen=True, slots=True)
 class ProxiedRequest:
-    """A request to /v1/chat/completions, checked only as far as we must read it."""
+    """A request that has a history, checked only as far as we must read it."""
 
-    fields: dict[str, Any]
-    history: list[Payload]
-    tools: list[dict[str, Any]]
+    api: API
+    body: dict[str, Any]
+    body_bytes: int
+    fields: RequestFields
     model: str | None
     mode: Mode
-    tokenizer: str | None
-    # Work is shared only among requests with the same key and `user` field.
+    # Whose request it is, by the caller's word, so that they can be deleted.
+    user: str | None
+    # Work is shared only among requests with the same key, user and session.
     scope: Hashable
-
-    @classmethod
-    def read(
-        cls, body: bytes, headers: Mapping[str, str], caller: Caller, config: Config
-    ) -> "ProxiedRequest":
-        fields = parse_chat_request(body, caller.scope)
-        history = fields.get("messages")
-        if not history or not isinstance(history, list):
-            raise malformed("it must be a list of one message or more", "messages")
-        return cls(
-            fields=fields,
-            history=history,
-            tools=_read_objects(fields, "tools") + _read_objects(fields, "functions"),
-            model=_read_model(fields) or config.model,
-            mode=_read_mode(headers.get(MODE_HEADER, config.mode)),
-            tokenizer=config.tokenizer,
-            scope=(caller.scope, hash(str(fields.get("user")))),
-        )
+    match: Match  # with the history of an earlier request
 
     @property
-    def user(self) -> str | None:
-        """Whose request it is, by the caller's word, so that they can be deleted."""
-        for field in _USER_FIELDS:
-            name = self.fields.get(field)
-            if isinstance(name, str) and 0 < len(name) <= MAX_ID_CHARACTERS:
-                return name
+    def unread_bytes(self) -> int:
+        """About how much of the history has not been planned before."""
+        length = len(self.fields.history)
+        return self.body_bytes * (length - self.match.shared) // length
+
+
+def read_request(
+    api: API, plain: bytes, http: Request, caller: Caller, config: Config
+) -> ProxiedRequest | None:
+    """Read a request, or return None if the provider holds its history."""
+    codec = api.codec
+    body = parse_request(plain, codec.history_field, caller.scope)
+    for name in ("tools", "functions"):
+        if not is_objects(body.get(name) or []):
+            raise malformed("it must be a list of objects", name)
+    fields = codec.read_request(body)
+    if fields is None or (api.history_is_optional and not fields.history):
         return None
+    if not fields.history:
+        raise malformed("it must be a list of one message or more", codec.history_field)
 
-    @property
-    def max_tokens(self) -> object:
-        return self.fields.get("max_completion_tokens") or self.fields.get("max_tokens")
+    user = _read_user(api, body)
+    session = [http.headers.get(name) for name in _SESSION_HEADERS]
+    scope = (caller.scope, hash((user, str(body.get("user")), *session)))
+    model = _read_model(http.path_params.get("model", fields.model))
+    return ProxiedRequest(
+        api=api,
+        body=body,
+        body_bytes=len(plain),
+        fields=fields,
+        model=model or config.model,
+        mode=_read_mode(http.headers.get(MODE_HEADER, config.mode)),
+        user=user,
+        scope=scope,
+        match=best_match(fields.history, codec, scope),
+    )
 
 
 @dataclass(frozen=True, slots=True)
 class FittedRequest:
     prompt: Prompt
+    is_shortened: bool
     new_body: bytes | None  # None when the request goes on as it came
     build_seconds: float
 
 
-def fit(request: ProxiedRequest, limits: RequestLimits) -> FittedRequest:
+def fit(
+    request: ProxiedRequest, limits: RequestLimits, config: Config
+) -> FittedRequest:
     """Fit a request. A long history takes seconds, so call this in a thread."""
     started = time.perf_counter()
-    prompt = _prompt_within(request, limits)
-    new_body = None
+    settings = Settings(
+        model=request.model,
+        budget=UNLIMITED,
+        mode=request.mode,
+        margin=limits.margin,
+        tokenizer=config.tokenizer,
+        cache_marks=config.cache_marks,
+    )
+    prompt = _prompt_within(request, limits, settings, config)
     if prompt is None:
         # It goes on untouched, but is still counted.
-        prompt = _plan(request, UNLIMITED, mode=Mode.FULL, margin=limits.margin)
-    elif prompt.messages != request.history:
-        new_body = encode(CHAT.write_request(request.fields, prompt.messages, None))
-    return FittedRequest(prompt, new_body, time.perf_counter() - started)
+        prompt = _plan(request, replace(settings, mode=Mode.FULL), UNLIMITED)
+        is_shortened = False
+    else:
+        is_shortened = _differs(prompt, request)
+
+    new_body = None
+    if is_shortened and not config.observe:
+        codec = request.api.codec
+        body = codec.write_request(request.body, prompt.messages, prompt.system)
+        new_body = encode(body)
+    return FittedRequest(prompt, is_shortened, new_body, time.perf_counter() - started)
 
 
 def warm_up(config: Config) -> None:
@@ -101,65 +138,56 @@ def warm_up(config: Config) -> None:
     question = {"role": "user", "content": "Always ask: where is order 1042?"}
     answer = {"role": "assistant", "content": "Order 1042 is on its way."}
     history = [question, answer] * _WARM_UP_TURNS + [question]
-    request = ProxiedRequest(
-        fields={},
-        history=history,
-        tools=[],
-        model=config.model,
-        mode=Mode.AUTO,
-        tokenizer=config.tokenizer,
-        scope=None,
-    )
-    _plan(request, _WARM_UP_BUDGET, mode=request.mode, margin=None)
+    plan(history, _WARM_UP_BUDGET, model=config.model, tokenizer=config.tokenizer)
 
 
-def _prompt_within(request: ProxiedRequest, limits: RequestLimits) -> Prompt | None:
+def _prompt_within(
+    request: ProxiedRequest, limits: RequestLimits, settings: Settings, config: Config
+) -> Prompt | None:
     """Return the fitted prompt, or None if the upstream must judge the request."""
     if not limits.is_known:
         return None
-    build = partial(_plan, request, mode=request.mode, margin=limits.margin)
     try:
-        return limits.fit(build)
+        return limits.fit(partial(_plan, request, settings))
     except BudgetError:
-        if limits.is_learned:
-            # That window may be a guess, so we refuse nothing on its word.
+        # A learned window may be a guess, so we refuse nothing on its word.
+        if limits.is_learned or config.observe:
             return None
         raise
 
 
-def _plan(
-    request: ProxiedRequest, budget: int, *, mode: Mode, margin: float | None
-) -> Prompt:
-    settings = Settings(
-        format="chat",
-        model=request.model,
-        budget=budget,
-        mode=mode,
-        margin=margin,
-        tokenizer=request.tokenizer,
-    )
+def _plan(request: ProxiedRequest, settings: Settings, budget: int) -> Prompt:
+    codec = request.api.codec
+    history = request.fields.history
+    asked = request_for(request.fields)
+    # The budget has allowed for the reply already.
+    asked.max_tokens = None
+    # If the history fits, its order is between the caller and the upstream.
+    asked.mend = False
+    settings = replace(settings, budget=budget)
     try:
-        return plan(
-            request.history,
-            tools=request.tools,
-            scope=request.scope,
-            settings=settings,
-            # If the history fits, its order is between the caller and the upstream.
-            mend=False,
-        )
+        return plan_with(codec, history, settings, asked, request.scope)
     except InputError as error:
-        raise malformed(str(error), "messages") from None
+        raise malformed(str(error), codec.history_field) from None
 
 
-def _read_objects(fields: dict[str, Any], name: str) -> list[dict[str, Any]]:
-    items = fields.get(name) or []
-    if isinstance(items, list) and all(isinstance(item, dict) for item in items):
-        return items
-    raise malformed("it must be a list of objects", name)
+def _differs(prompt: Prompt, request: ProxiedRequest) -> bool:
+    """Tell whether a prompt is other than the history, its system message aside."""
+    history = request.fields.history
+    if prompt.system is not None:
+        history = history[1:]
+    return prompt.messages != history
 
 
-def _read_model(fields: dict[str, Any]) -> str | None:
-    model = fields.get("model")
+def _read_user(api: API, body: dict[str, Any]) -> str | None:
+    for path in api.user_fields:
+        name = field_at(body, *path.split("."))
+        if isinstance(name, str) and 0 < len(name) <= MAX_ID_CHARACTERS:
+            return name
+    return None
+
+
+def _read_model(model: object) -> str | None:
     if model is None:
         return None
     if not isinstance(model, str):

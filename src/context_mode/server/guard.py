@@ -1,7 +1,7 @@
 """Who may call: the checks of each request's Host, Origin and token."""
 
 import hmac
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -11,13 +11,30 @@ from context_mode.server.errors import APIError
 
 CHALLENGE = {"www-authenticate": "Bearer"}
 
-_TOKEN_HEADERS = (b"authorization", b"x-context-mode-token")
+_OWN_HEADER = b"x-context-mode-token"
+# The headers in which the SDKs send an API key, and what comes before the key.
+_KEY_PREFIXES = {
+    b"authorization": b"Bearer ",
+    b"x-api-key": b"",
+    b"x-goog-api-key": b"",
+}
+# What the owner's token guards. /chat asks for it only of a conversation with a user.
+_OWNER_ROUTES = ("/conversations", "/proxied", "/users")
 _HAS_TOKEN = "context_mode.has_token"  # a key of the ASGI scope
 
 
 def has_token(scope: Scope) -> bool:
-    """Tell whether the server has a token, and this request showed it."""
+    """Tell whether this request showed the server's token."""
     return bool(scope.get(_HAS_TOKEN))
+
+
+def token_needed(what: str) -> APIError:
+    message = (
+        f"{what} needs the server's token: give it as the API key, or as "
+        '"Authorization: Bearer TOKEN". Without --token, it is in the dashboard link '
+        "that the server printed."
+    )
+    return APIError(401, "token", message, headers=CHALLENGE)
 
 
 class Guard:
@@ -26,18 +43,26 @@ class Guard:
     Nothing behind it sees the token, so nothing can send it on.
     """
 
-    def __init__(self, app: ASGIApp, config: Config) -> None:
+    def __init__(self, app: ASGIApp, config: Config, token: str) -> None:
         self._app = app
         self._config = config
+        self._token = token.encode()
         self._allowed_names = {_hostname(host) for host in config.allowed_hosts}
         self._allowed_names.discard("")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             self._check_source(Headers(scope=scope))
-            if self._config.token:
-                _check_token(scope, self._config.token.encode())
+            _take_from_headers(scope, self._token)
+            _take_from_query(scope, self._token)
+            if not has_token(scope) and self._is_guarded(scope["path"]):
+                raise token_needed("this route")
         await self._app(scope, receive, send)
+
+    def _is_guarded(self, path: str) -> bool:
+        if self._config.token:
+            return not _is_public(path)
+        return path.startswith(_OWNER_ROUTES)
 
     def _check_source(self, headers: Headers) -> None:
         # A web page can reach loopback, directly or by pointing its own name there.
@@ -70,25 +95,36 @@ class Guard:
         return _hostname(authority) in self._allowed_names
 
 
-def _check_token(scope: Scope, token: bytes) -> None:
-    """Remove every header that holds the token, and refuse a request that lacks it."""
+def _take_from_headers(scope: Scope, token: bytes) -> None:
+    """Remove every header that holds the token, but for a key that follows it."""
     headers = []
     for name, value in scope["headers"]:
         own_key = _after_token(value, token)
         if own_key is None or name == b"host":
             headers.append((name, value))
-        elif name in _TOKEN_HEADERS:
+            continue
+        if name == _OWN_HEADER:
+            name = b"authorization"
+        if name in _KEY_PREFIXES:
             scope[_HAS_TOKEN] = True
             if own_key:
-                headers.append((name, b"Bearer " + own_key))
+                headers.append((name, _KEY_PREFIXES[name] + own_key))
     scope["headers"] = headers
 
-    if not has_token(scope) and not _is_public(scope["path"]):
-        message = (
-            "this server needs its token: give it as the API key, or as "
-            '"Authorization: Bearer TOKEN"'
-        )
-        raise APIError(401, "token", message, headers=CHALLENGE)
+
+def _take_from_query(scope: Scope, token: bytes) -> None:
+    """Do the same for `key=`, where Gemini's API also takes a key."""
+    pairs = []
+    for pair in scope["query_string"].split(b"&"):
+        name, _, value = pair.partition(b"=")
+        own_key = _after_token(unquote_to_bytes(value), token)
+        if name != b"key" or own_key is None:
+            pairs.append(pair)
+            continue
+        scope[_HAS_TOKEN] = True
+        if own_key:
+            pairs.append(b"key=" + quote(own_key).encode())
+    scope["query_string"] = b"&".join(pairs)
 
 
 def _after_token(value: bytes, token: bytes) -> bytes | None:

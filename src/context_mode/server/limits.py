@@ -8,7 +8,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +24,8 @@ from context_mode.planning.prompt import Prompt
 from context_mode.planning.settings import Settings
 from context_mode.server.callers import Caller
 from context_mode.server.config import Config
+from context_mode.server.upstreams import Upstream
+from context_mode.stores import Handle
 
 logger = logging.getLogger("context_mode")
 
@@ -32,6 +34,7 @@ UNLIMITED = 100_000_000
 
 # Callers choose their keys and models' names, so what we keep of each is bounded.
 _MAX_ENTRIES = 1024
+_MAX_CONVERSATIONS = 16_384
 _PROBE_THREADS = 4
 # Asking sooner would notice a reloaded model sooner, and load the upstream more.
 _PROBE_AGAIN_SECONDS = 60.0
@@ -41,6 +44,8 @@ _FORGET_LEARNED_SECONDS = 3600.0
 # A larger one would keep more of the history, and overflow again more often.
 _GUESSED_SHARE = 0.7
 _MIN_GUESSED_WINDOW = 512
+# A wider margin is more likely due to a file that we can't see than to the tokenizer.
+_MOST_TOKENIZER_MARGIN = 2.0
 
 
 @dataclass(slots=True)
@@ -60,18 +65,36 @@ class _ReportedWindow:
 
 @dataclass(slots=True)
 class LearnedLimits:
-    """What one caller's calls to one model have shown.
-
-    An error may echo its request, so no caller can be trusted to teach another.
-    """
+    """What calls to one model have shown, of one user's or of one conversation."""
 
     window: int | None = None
     margin: float = 1.0
     learned_at: float = -math.inf
 
+    def forget_if_stale(self) -> None:
+        if time.monotonic() - self.learned_at > _FORGET_LEARNED_SECONDS:
+            self.window = None
+            self.margin = 1.0
+
+    def widen_margin(self, margin: float) -> None:
+        if margin > self.margin:
+            self.margin = margin
+            self.learned_at = time.monotonic()
+
+    def after_edit(self) -> "LearnedLimits":
+        """Return what still holds of a conversation once its end is replaced."""
+        if self.margin > _MOST_TOKENIZER_MARGIN:
+            return LearnedLimits()
+        return LearnedLimits(margin=self.margin, learned_at=self.learned_at)
+
 
 class RequestLimits:
-    """The limits of one request. Tell it the outcome, and later requests gain."""
+    """The limits of one request. Tell it the outcome, and later requests gain.
+
+    A window that an error states holds for that user: an error may echo its request,
+    so nobody can be trusted to teach another. A margin and a guessed window hold for
+    the conversation alone, since a file or a hosted tool in it may be their cause.
+    """
 
     def __init__(
         self,
@@ -79,12 +102,14 @@ class RequestLimits:
         model: str | None,
         max_tokens: object,
         reported: _ReportedWindow,
-        learned: LearnedLimits,
+        of_user: LearnedLimits,
+        of_conversation: LearnedLimits,
     ) -> None:
         self.model = model
+        self.of_conversation = of_conversation
         self._config = config
         self._reported = reported
-        self._learned = learned
+        self._of_user = of_user
         self._reply_tokens = 0
         if type(max_tokens) is int and max_tokens > 0:
             self._reply_tokens = max_tokens
@@ -96,17 +121,18 @@ class RequestLimits:
     @property
     def is_learned(self) -> bool:
         """Whether an overflow has given us a window, which may be a guess."""
-        return self._learned.window is not None
+        return bool(self._of_user.window or self.of_conversation.window)
 
     @property
     def margin(self) -> float | None:
         """The learned margin, if the upstream counts more than the usual one covers."""
-        if self._learned.margin == 1:
+        margin = self.of_conversation.margin
+        if margin == 1:
             return None
         usual = Settings(model=self.model, budget=1, tokenizer=self._config.tokenizer)
-        if self._learned.margin <= usual.safety:
+        if margin <= usual.safety:
             return None
-        return self._learned.margin
+        return margin
 
     def fit(self, build: Callable[[int], Prompt]) -> Prompt:
         """Return what `build` makes for the smallest budget that is enough.
@@ -119,16 +145,14 @@ class RequestLimits:
                 return build(budget)
         return build(largest)
 
-    def learn_from_usage(self, reported_usage: object, prompt: Prompt) -> Usage:
-        """Note that the model replied, and how many tokens it counted."""
+    def learn_from_usage(self, reported_usage: object, prompt: Prompt | None) -> Usage:
+        """Note that the model replied, and how many tokens it counted of `prompt`."""
         self._reported.has_replied = True
         try:
             usage = Usage.of(reported_usage, prompt)
         except ValueError:
             return Usage()
-        if usage.margin > self._learned.margin:
-            self._learned.margin = usage.margin
-            self._learned.learned_at = time.monotonic()
+        self.of_conversation.widen_margin(usage.margin)
         return usage
 
     def learn_from_overflow(self, overflow: Overflow, prompt: Prompt) -> None:
@@ -139,23 +163,22 @@ class RequestLimits:
             counted = (overflow.limit or 0) - self._reply_tokens
         margin = Usage.of({"prompt_tokens": counted}, prompt).margin
 
-        self._learned.window = overflow.limit or guess
-        self._learned.margin = max(self._learned.margin, margin)
-        self._learned.learned_at = time.monotonic()
+        self.of_conversation.widen_margin(margin)
+        learned = self._of_user if overflow.limit else self.of_conversation
+        learned.window = overflow.limit or guess
+        learned.learned_at = time.monotonic()
         logger.info(
             "the upstream refused a prompt of %d tokens; its window is taken as %d",
             prompt.tokens,
-            self._learned.window,
+            learned.window,
         )
 
     def _window(self) -> int | None:
         stated = self._config.window or self._reported.window
         if not stated and not self._config.budget:
             stated = facts_of(self.model).window
-        learned = self._learned.window
-        if stated and learned:
-            return min(stated, learned)
-        return stated or learned
+        windows = (stated, self._of_user.window, self.of_conversation.window)
+        return min(filter(None, windows), default=None)
 
     def _budgets(self) -> list[int]:
         """Return the budgets to try, from the usual one up to the whole window."""
@@ -188,8 +211,9 @@ class LimitTracker:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._reported = LRUCache[str | None, _ReportedWindow](_MAX_ENTRIES)
-        self._learned = LRUCache[tuple[bytes, str | None], LearnedLimits](_MAX_ENTRIES)
+        self._reported = LRUCache[Hashable, _ReportedWindow](_MAX_ENTRIES)
+        self._of_users = LRUCache[Hashable, LearnedLimits](_MAX_ENTRIES)
+        self._of_conversations = LRUCache[Hashable, LearnedLimits](_MAX_CONVERSATIONS)
         self._threads = ThreadPoolExecutor(_PROBE_THREADS, "probe")
         self._only_model: str | None = None
         self._listed_at = -math.inf
@@ -198,40 +222,71 @@ class LimitTracker:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
     async def for_model(
-        self, caller: Caller, model: str | None, max_tokens: object
+        self,
+        upstream: Upstream,
+        caller: Caller,
+        model: str | None,
+        max_tokens: object,
+        user: Hashable,
+        of_conversation: LearnedLimits,
     ) -> RequestLimits:
         """Return the limits of a request that names this model."""
-        learned = self._learned.get_or_make((caller.scope, model), LearnedLimits)
-        if time.monotonic() - learned.learned_at > _FORGET_LEARNED_SECONDS:
-            learned.window = None
-            learned.margin = 1.0
-        reported = self._reported.get_or_make(model, _ReportedWindow)
-        if not self._config.budget and not self._config.window:
-            await self._refresh(reported, model, caller)
-        return RequestLimits(self._config, model, max_tokens, reported, learned)
+        config = self._config
+        user_key = (upstream.url, model, caller.scope, user)
+        of_user = self._of_users.get_or_make(user_key, LearnedLimits)
+        of_user.forget_if_stale()
+        reported = self._reported.get_or_make((upstream.url, model), _ReportedWindow)
+        if not (config.budget or config.window or upstream.is_provider):
+            ask = partial(probe, upstream.url, model, api_key=caller.key)
+            await self._refresh(reported, ask)
+        return RequestLimits(
+            config, model, max_tokens, reported, of_user, of_conversation
+        )
 
-    async def for_chat(self, caller: Caller, max_tokens: int | None) -> RequestLimits:
-        """Return the limits of the operator's model, or of the upstream's only one."""
-        model = self._config.model or await self._find_only_model(caller)
-        return await self.for_model(caller, model, max_tokens)
+    async def for_chat(
+        self,
+        caller: Caller,
+        max_tokens: int | None,
+        conversation: Handle | None = None,
+        model: str | None = None,
+    ) -> RequestLimits:
+        """Return the limits of `model`, the operator's, or the upstream's only one."""
+        model = model or self._config.model or await self._find_only_model(caller)
+        learned = LearnedLimits()
+        user = None
+        if conversation is not None:
+            learned = self.learned_of(conversation, model)
+            user = conversation.user
+        upstream = self._config.upstreams["openai"]
+        return await self.for_model(upstream, caller, model, max_tokens, user, learned)
+
+    def learned_of(self, conversation: Hashable, model: str | None) -> LearnedLimits:
+        """Return what a conversation's calls to this model have shown."""
+        key = (conversation, model)
+        learned = self._of_conversations.get_or_make(key, LearnedLimits)
+        learned.forget_if_stale()
+        return learned
+
+    def keep(self, conversation: Hashable, limits: RequestLimits) -> None:
+        """File what a request learns under its conversation, once that is known."""
+        self._of_conversations.put((conversation, limits.model), limits.of_conversation)
 
     async def _refresh(
-        self, reported: _ReportedWindow, model: str | None, caller: Caller
+        self, reported: _ReportedWindow, ask: Callable[[], int | None]
     ) -> None:
         """Probe if that is due. Only a request that has nothing to go by waits."""
         is_unsure = not reported.window and not reported.probed_after_reply
         is_stale = time.monotonic() - reported.probed_at > _PROBE_AGAIN_SECONDS
         if reported.probing is None and (is_unsure or is_stale):
-            reported.probing = asyncio.create_task(self._probe(reported, model, caller))
+            reported.probing = asyncio.create_task(self._probe(reported, ask))
         if is_unsure and reported.probing is not None:
             # Other requests wait for it too, so a hang-up must not cancel it.
             await asyncio.shield(reported.probing)
 
     async def _probe(
-        self, reported: _ReportedWindow, model: str | None, caller: Caller
+        self, reported: _ReportedWindow, ask: Callable[[], int | None]
     ) -> None:
         had_replied = reported.has_replied
-        ask = partial(probe, self._config.upstream, model, api_key=caller.key)
         try:
             window = await asyncio.wrap_future(self._threads.submit(ask))
             reported.window = window or reported.window
@@ -252,5 +307,6 @@ class LimitTracker:
         return self._only_model
 
     def _list_models(self, caller: Caller) -> list[str]:
-        with ModelClient(self._config.upstream, caller.key, PROBE_SECONDS) as client:
+        url = self._config.upstreams["openai"].url
+        with ModelClient(url, caller.key, PROBE_SECONDS) as client:
             return client.models()

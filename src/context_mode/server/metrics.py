@@ -8,6 +8,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from context_mode.conversation.summarising import outcomes
 from context_mode.llm.usage import TurnRecord
+from context_mode.server.totals import Bills
 
 # This variable names a folder where workers keep their values, so any can report all.
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
@@ -54,6 +55,9 @@ class Metrics:
             "upstream_faults", "Failed calls, overflows and truncated prompts", "kind"
         )
         self._summaries = self._counter("summaries", "Summary jobs", "outcome")
+        self._bills = self._counter(
+            "bill_tokens", "Proxied prompts' estimated price, in uncached tokens", "of"
+        )
         self._counted_outcomes = outcomes.copy()
 
     def count_request(self, route: str, status: int) -> None:
@@ -69,6 +73,10 @@ class Metrics:
             compactions.inc()
         self._latency.labels(api, record.state).observe(record.latency_seconds)
         self._build_time.labels(api, record.state).observe(record.build_seconds)
+
+    def count_bills(self, bills: Bills) -> None:
+        self._bills.labels("raw").inc(bills.raw)
+        self._bills.labels("sent").inc(bills.sent)
 
     def count_fault(self, kind: str) -> None:
         self._faults.labels(kind).inc()

@@ -3,6 +3,7 @@
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from context_mode.server.apis import provider_of
 from context_mode.server.errors import to_api_error
 from context_mode.server.metrics import Metrics
 from context_mode.server.responses import JSONResponse
@@ -11,7 +12,7 @@ _CALLER_HUNG_UP = 499  # the status that nginx logs
 
 
 class Reporting:
-    """Answers any failure in OpenAI's shape, and counts each request."""
+    """Answers any failure in the shape of the API called, and counts each request."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app = app
@@ -35,7 +36,8 @@ class Reporting:
         except Exception as cause:
             error = to_api_error(cause)
             if status is None:
-                response = JSONResponse(error.body(), error.status, error.headers)
+                body = error.body_for(provider_of(scope))
+                response = JSONResponse(body, error.status, error.headers)
                 await response(scope, receive, send_and_note_status)
         finally:
             route = getattr(scope.get("route"), "path", "none")

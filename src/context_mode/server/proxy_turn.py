@@ -1,28 +1,32 @@
-"""One proxied chat completion: fit the request, relay the reply, and learn from it."""
+"""One proxied model call: fit the request, relay the reply, and learn from it."""
 
 import asyncio
 import logging
 import time
 from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from functools import partial
 
 from fastapi import Request
 
-from context_mode.errors import StoreError
-from context_mode.llm import ModelError, Reply
+from context_mode.errors import BudgetError, InputError
+from context_mode.llm import Endpoint, ModelError, Reply
 from context_mode.llm.replies import ResponseReader
 from context_mode.llm.transport import AsyncResponse
-from context_mode.llm.usage import TurnRecord
-from context_mode.planning.prompt import Prompt
-from context_mode.server import records, relay
+from context_mode.llm.usage import Usage
+from context_mode.server import relay
+from context_mode.server.apis import API
 from context_mode.server.bodies import RequestBody
 from context_mode.server.callers import Caller
-from context_mode.server.errors import to_api_error
-from context_mode.server.fitting import FittedRequest, ProxiedRequest, fit
-from context_mode.server.limits import UNLIMITED, RequestLimits
-from context_mode.server.proxied import ProxySession
-from context_mode.server.responses import Header, ResponseWriter, sse_event
+from context_mode.server.errors import APIError, to_api_error
+from context_mode.server.exchange import Exchange, Failure
+from context_mode.server.fitting import FittedRequest, ProxiedRequest, fit, read_request
+from context_mode.server.limits import UNLIMITED, LearnedLimits, RequestLimits
+from context_mode.server.recording import record_exchange
+from context_mode.server.responses import Header, ResponseWriter
 from context_mode.server.services import Services
 from context_mode.server.tasks import stop
+from context_mode.server.upstreams import Upstream
 
 logger = logging.getLogger("context_mode")
 
@@ -33,153 +37,254 @@ _OPENING_SECONDS = 2.0
 _BODY_HEADERS = (b"content-encoding", b"content-md5", b"content-digest")
 
 
+@dataclass(frozen=True, slots=True)
+class ProxyCall:
+    """A request as it came, and where it is bound."""
+
+    http: Request
+    body: RequestBody
+    caller: Caller
+    upstream: Upstream
+
+
+async def pass_through(
+    services: Services, call: ProxyCall, writer: ResponseWriter
+) -> None:
+    """Relay a call unchanged."""
+    client = services.clients[call.upstream]
+    with relay.reporting_failures(writer, call.upstream, services.metrics):
+        await relay.pass_through(call.http, call.caller, client, call.body.raw, writer)
+
+
+async def fit_and_relay(
+    services: Services,
+    call: ProxyCall,
+    api: API,
+    writer: ResponseWriter,
+    *,
+    only_counts: bool = False,
+) -> None:
+    """Relay a call to a model, or one that `only_counts` the tokens of such a call."""
+    turn = None
+    try:
+        turn = await _prepare_turn(services, call, api, only_counts)
+    except (APIError, InputError) as error:
+        if not services.config.observe:
+            raise
+        logger.warning("without --observe, a request would be refused: %s", error)
+    except BudgetError:
+        # Clients ask for the count of a text precisely to learn that it is too long.
+        if not only_counts:
+            raise
+
+    if turn is None:
+        await pass_through(services, call, writer)
+        return
+    with relay.reporting_failures(writer, call.upstream, services.metrics):
+        if only_counts:
+            await turn.relay_count(writer)
+        else:
+            await turn.relay_reply(writer)
+
+
+async def _prepare_turn(
+    services: Services, call: ProxyCall, api: API, only_counts: bool
+) -> "ProxyTurn | None":
+    """Read and fit a request. Return None if the provider holds its history."""
+    plain = call.body.plain
+    read = partial(read_request, api, plain, call.http, call.caller, services.config)
+    request = await services.parsing.run(len(plain), read)
+    if request is None:
+        return None
+
+    learned = LearnedLimits()
+    if request.match.lineage is not None:
+        learned = services.limits.learned_of(request.match.lineage, request.model)
+    if not request.match.continues:
+        learned = learned.after_edit()
+    max_tokens = request.fields.max_tokens
+    limits = await services.limits.for_model(
+        call.upstream, call.caller, request.model, max_tokens, request.user, learned
+    )
+    turn = ProxyTurn(services, call, request, limits)
+    try:
+        await turn.fit()
+    except BudgetError as error:
+        if not only_counts:
+            turn.record_refusal(error)
+        raise
+    return turn
+
+
 class ProxyTurn:
+    """A request that has been read. Call `fit`, and then one of the relay methods."""
+
+    _fitted: FittedRequest
+
     def __init__(
-        self, services: Services, caller: Caller, http: Request, body: RequestBody
+        self,
+        services: Services,
+        call: ProxyCall,
+        request: ProxiedRequest,
+        limits: RequestLimits,
     ) -> None:
         self._services = services
-        self._caller = caller
-        self._http = http
-        self._body = body
-        self._target = relay.upstream_target(http, services.upstream.endpoint)
-        self._request = ProxiedRequest.read(
-            body.plain, http.headers, caller, services.config
-        )
+        self._call = call
+        self._request = request
+        self._limits = limits
+        self._is_observed = services.config.observe
+        self._sent_at = time.perf_counter()
+        self._is_recorded = False  # of the attempt under way
 
-    async def respond(self, writer: ResponseWriter) -> None:
-        limits = await self._services.limits.for_model(
-            self._caller, self._request.model, self._request.max_tokens
-        )
-        fitted = await self._fit(limits)
-        with relay.reporting_failures(writer, self._services.metrics):
-            shorter = await self._attempt(fitted, limits, writer, may_retry=True)
-            if shorter is not None:
+    async def fit(self) -> None:
+        services = self._services
+        work = partial(fit, self._request, self._limits, services.config)
+        self._fitted = await services.planning.run(self._request.unread_bytes, work)
+        services.limits.keep(self._fitted.prompt.lineage, self._limits)
+
+    async def relay_count(self, writer: ResponseWriter) -> None:
+        async with self._send() as response:
+            headers = relay.response_headers(response) + self._our_headers()
+            await writer.start(response.status, headers)
+            await relay.copy_body(response, writer)
+
+    async def relay_reply(self, writer: ResponseWriter) -> None:
+        try:
+            if not await self._attempt(writer, may_retry=True):
                 self._services.metrics.count_fault("overflow")
-                await self._attempt(shorter, limits, writer, may_retry=False)
+                await self._attempt(writer, may_retry=False)
+        except ModelError as error:
+            if not self._is_recorded:
+                self._record(self._fitted, failure=_failure_of(error))
+            raise
 
-    async def _fit(self, limits: RequestLimits) -> FittedRequest:
-        threads = self._services.planning_threads
-        return await asyncio.wrap_future(threads.submit(fit, self._request, limits))
+    def record_refusal(self, error: BudgetError) -> None:
+        self._record(None, failure=Failure("budget", 400, str(error)))
 
-    async def _attempt(
-        self,
-        fitted: FittedRequest,
-        limits: RequestLimits,
-        writer: ResponseWriter,
-        *,
-        may_retry: bool,
-    ) -> FittedRequest | None:
-        """Call the upstream and relay its response, or return a request to try next."""
-        sent_at = time.perf_counter()
-        async with self._send(fitted) as response:
+    async def _attempt(self, writer: ResponseWriter, *, may_retry: bool) -> bool:
+        """Call the upstream and relay its response, or return False to try again."""
+        self._sent_at = time.perf_counter()
+        self._is_recorded = False
+        fitted = self._fitted
+        api = self._request.api
+        async with self._send() as response:
             reader = ResponseReader(
                 response.status,
                 response.headers,
-                self._services.upstream.endpoint,
-                asked_to_stream=bool(self._request.fields.get("stream")),
+                # This endpoint knows the caller's key, and so can hide it in errors.
+                Endpoint(self._call.upstream.url, self._call.caller.key),
+                asked_to_stream=bool(self._request.body.get("stream")),
+                format=api.codec.name,
             )
-            reply = _RelayedReply(response, reader, writer, _our_headers(fitted))
+            reply = _RelayedReply(api, response, reader, writer, self._our_headers())
             await reply.read_opening()
 
             error = reader.opening_error()
-            if error is not None and error.overflow is not None:
-                limits.learn_from_overflow(error.overflow, fitted.prompt)
-                if may_retry and not writer.started:
-                    shorter = await self._fit(limits)
-                    if shorter.new_body not in (None, fitted.new_body):
-                        return shorter
+            if error and self._learn_from(error) and may_retry and not writer.started:
+                await self.fit()
+                if self._fitted.new_body not in (None, fitted.new_body):
+                    self._record(fitted, failure=_failure_of(error))
+                    return False
 
             try:
                 await reply.relay_answer()
             finally:
                 # Clients hang up as soon as they have the last event.
                 if reader.done and writer.started:
-                    latency = time.perf_counter() - sent_at
-                    self._learn_and_record(reader, fitted, limits, latency)
+                    self._conclude(reader, fitted)
             await reply.relay_rest()
-        return None
+        return True
 
-    def _send(
-        self, fitted: FittedRequest
-    ) -> AbstractAsyncContextManager[AsyncResponse]:
-        body = self._body.raw
+    def _send(self) -> AbstractAsyncContextManager[AsyncResponse]:
+        call = self._call
+        body = call.body.raw
         replaced = [b"accept-encoding"]
-        if fitted.new_body is not None:
-            body = fitted.new_body
+        if self._fitted.new_body is not None:
+            body = self._fitted.new_body
             replaced += _BODY_HEADERS
-        headers = relay.request_headers(self._http, self._caller, without=replaced)
-        headers.append((b"accept-encoding", _readable_encodings(self._http)))
-        return self._services.upstream.request("POST", self._target, headers, body)
+        headers = relay.request_headers(call.http, call.caller, without=replaced)
+        headers.append((b"accept-encoding", _readable_encodings(call.http)))
+        client = self._services.clients[call.upstream]
+        target = relay.upstream_target(call.http, client.endpoint)
+        return client.request("POST", target, headers, body)
 
-    def _learn_and_record(
-        self,
-        reader: ResponseReader,
-        fitted: FittedRequest,
-        limits: RequestLimits,
-        latency: float,
-    ) -> None:
+    def _learn_from(self, error: ModelError) -> bool:
+        """Learn from an overflow of our prompt, and tell whether there was one."""
+        if error.overflow is None or self._is_observed:
+            return False
+        self._limits.learn_from_overflow(error.overflow, self._fitted.prompt)
+        return True
+
+    def _conclude(self, reader: ResponseReader, fitted: FittedRequest) -> None:
         try:
-            reply = reader.reply()
+            reply = reader.any_reply()
         except ModelError as error:
             self._services.metrics.count_fault(error.kind)
-            if error.overflow is not None and reader.opening_error() is None:
+            if reader.opening_error() is None:
                 # It came too late to try again, but not too late to learn from.
-                limits.learn_from_overflow(error.overflow, fitted.prompt)
+                self._learn_from(error)
+            self._record(fitted, failure=_failure_of(error))
             return
-        self._record(reply, fitted, limits, latency)
+
+        # When we only observe, the upstream has not counted our prompt.
+        is_counted = fitted.new_body is not None or not fitted.is_shortened
+        counted = fitted.prompt if is_counted else None
+        usage = self._limits.learn_from_usage(reply.usage, counted)
+        usage.warn_if_truncated(fitted.prompt, "--window")
+        self._record(fitted, reply, usage)
 
     def _record(
-        self, reply: Reply, fitted: FittedRequest, limits: RequestLimits, latency: float
+        self,
+        fitted: FittedRequest | None,
+        reply: Reply | None = None,
+        usage: Usage | None = None,
+        failure: Failure | None = None,
     ) -> None:
-        services = self._services
         request = self._request
-        prompt = fitted.prompt
-        usage = limits.learn_from_usage(reply.usage, prompt)
-        usage.warn_if_truncated(prompt, "--window")
-
-        session = services.proxied.session_of(prompt)
-        record = TurnRecord.of(
-            session.id,
-            prompt,
-            reply.text,
-            usage,
-            at=time.time(),
-            build=fitted.build_seconds,
-            latency=latency,
+        exchange = Exchange(
+            format=request.api.codec.name,
+            model=request.model,
+            user=request.user,
+            scope=request.scope,
+            history=request.fields.history,
+            instructions=request.fields.instructions,
+            tools=request.fields.tools,
+            request_bytes=request.body_bytes,
+            observed=self._is_observed,
+            latency_seconds=time.perf_counter() - self._sent_at,
+            usage=usage or Usage(),
+            failure=failure,
         )
-        record.log()
-        compacted = prompt.compactions > session.compactions
-        services.report_turn("proxy", record, usage, compacted=compacted)
-        session.model = request.model
-        session.user = request.user
-        session.compactions = prompt.compactions
+        if fitted is not None:
+            exchange.prompt = fitted.prompt
+            exchange.is_shortened = fitted.is_shortened
+            exchange.build_seconds = fitted.build_seconds
+        if reply is not None:
+            exchange.reply_text = reply.text
 
-        if services.config.keep_proxied:
-            services.keeping_thread.submit(self._store, session, record, prompt)
-        else:
-            services.proxied.add_turn(
-                session,
-                record,
-                prompt,
-                message_count=len(request.history),
-                request_bytes=len(self._body.plain),
-            )
+        self._is_recorded = True
+        bills = self._services.totals.add(exchange, time.monotonic())
+        self._services.metrics.count_bills(bills)
+        record_exchange(self._services, exchange)
 
-    def _store(self, session: ProxySession, record: TurnRecord, prompt: Prompt) -> None:
-        store = self._services.store
-        request = self._request
-        try:
-            session.id = records.store_proxied_turn(
-                store,
-                session.id,
-                request.history,
-                record,
-                prompt,
-                request.model,
-                request.user,
-            )
-        except StoreError as error:
-            logger.warning("a proxied turn was not kept: %s", error)
+    def _our_headers(self) -> list[Header]:
+        prompt = self._fitted.prompt
+        figures = {
+            "tokens-before": prompt.tokens,
+            "tokens-after": prompt.tokens,
+            "budget": prompt.budget,
+            "state": prompt.state,
+        }
+        if self._fitted.is_shortened:
+            figures["tokens-before"] = prompt.raw_tokens
+        if prompt.budget == UNLIMITED:
+            figures["budget"] = "unknown"
+        if self._is_observed:
+            figures["observed"] = "true"
+        return [
+            (relay.OUR_PREFIX + f"-{name}".encode(), str(value).encode())
+            for name, value in figures.items()
+        ]
 
 
 class _RelayedReply:
@@ -187,11 +292,13 @@ class _RelayedReply:
 
     def __init__(
         self,
+        api: API,
         response: AsyncResponse,
         reader: ResponseReader,
         writer: ResponseWriter,
         our_headers: list[Header],
     ) -> None:
+        self._api = api
         self._response = response
         self._reader = reader
         self._writer = writer
@@ -230,8 +337,8 @@ class _RelayedReply:
             if not self._writer.started:
                 raise error
             if self._can_add_event():
-                body = to_api_error(error).body()
-                await self._writer.write(b"\n\n" + sse_event(body))
+                event = self._api.error_event(to_api_error(error))
+                await self._writer.write(b"\n\n" + event)
                 return
             await self._flush()
         await relay.copy_body(self._response, self._writer)
@@ -261,6 +368,13 @@ class _RelayedReply:
         await self._writer.write(chunk)
 
 
+def _failure_of(error: ModelError) -> Failure:
+    message = error.cause
+    if error.server_message:
+        message += f": {error.server_message}"
+    return Failure(error.kind, error.status, message)
+
+
 def _readable_encodings(http: Request) -> bytes:
     """Return those of the caller's encodings that we can read too."""
     readable = []
@@ -269,21 +383,3 @@ def _readable_encodings(http: Request) -> bytes:
         if offer.lower().startswith(("gzip", "identity")):
             readable.append(offer)
     return ", ".join(readable).encode("latin-1") or b"identity"
-
-
-def _our_headers(fitted: FittedRequest) -> list[Header]:
-    prompt = fitted.prompt
-    figures = {
-        "tokens-before": prompt.tokens,
-        "tokens-after": prompt.tokens,
-        "budget": prompt.budget,
-        "state": prompt.state,
-    }
-    if fitted.new_body is not None:
-        figures["tokens-before"] = prompt.raw_tokens
-    if prompt.budget == UNLIMITED:
-        figures["budget"] = "unknown"
-    return [
-        (relay.OUR_PREFIX + f"-{name}".encode(), str(value).encode())
-        for name, value in figures.items()
-    ]

@@ -8,11 +8,12 @@ from urllib.parse import unquote
 from fastapi import Request
 
 from context_mode.llm import Endpoint, ModelError
-from context_mode.llm.transport import AsyncResponse
+from context_mode.llm.transport import AsyncHTTPClient, AsyncResponse
 from context_mode.server.callers import Caller
-from context_mode.server.errors import malformed
+from context_mode.server.errors import malformed, to_api_error
 from context_mode.server.metrics import Metrics
 from context_mode.server.responses import Header, ResponseWriter
+from context_mode.server.upstreams import Upstream
 
 OUR_PREFIX = b"x-context-mode"
 
@@ -53,14 +54,16 @@ _SEGMENT_END = re.compile(r"[/\\;]")
 
 
 def upstream_target(request: Request, upstream: Endpoint) -> str:
-    """Return the upstream's path and query for a request under /v1."""
-    route: str = request.scope["path"].removeprefix("/v1")
+    """Return the upstream's path and query for a request under /v1 or /v1beta."""
+    path: str = request.scope["path"]
     query: bytes = request.scope["query_string"]
     # A gateway and the server behind it may each decode the path.
-    segments = _SEGMENT_END.split(unquote(unquote(route)))
-    if ".." in segments or "#" in route or b"#" in query:
-        raise malformed("the path may not lead out of /v1")
-    return upstream.target(route, query)
+    segments = _SEGMENT_END.split(unquote(unquote(path)))
+    if ".." in segments or "#" in path or b"#" in query:
+        raise malformed("the path may not lead out of the API")
+    if path.startswith("/v1/"):
+        return upstream.target(path.removeprefix("/v1"), query)
+    return upstream.native_target(path, query)
 
 
 def request_headers(
@@ -100,8 +103,25 @@ async def copy_body(response: AsyncResponse, writer: ResponseWriter) -> None:
         await writer.write(await response.read())
 
 
+async def pass_through(
+    request: Request,
+    caller: Caller,
+    client: AsyncHTTPClient,
+    body: bytes,
+    writer: ResponseWriter,
+) -> None:
+    """Relay a request and its response, and read neither."""
+    target = upstream_target(request, client.endpoint)
+    headers = request_headers(request, caller)
+    async with client.request(request.method, target, headers, body) as response:
+        await writer.start(response.status, response_headers(response))
+        await copy_body(response, writer)
+
+
 @contextmanager
-def reporting_failures(writer: ResponseWriter, metrics: Metrics) -> Iterator[None]:
+def reporting_failures(
+    writer: ResponseWriter, upstream: Upstream, metrics: Metrics
+) -> Iterator[None]:
     """Count a failure of the upstream, and let the caller know of it.
 
     Once the status has gone out, the only way is to break the caller's connection too.
@@ -111,5 +131,5 @@ def reporting_failures(writer: ResponseWriter, metrics: Metrics) -> Iterator[Non
     except ModelError as error:
         metrics.count_fault(error.kind)
         if not writer.started:
-            raise
+            raise to_api_error(error, upstream.option) from None
         writer.abort()

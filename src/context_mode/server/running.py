@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict, replace
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
@@ -21,6 +22,7 @@ from context_mode.planning.settings import Settings
 from context_mode.server.app import create_app
 from context_mode.server.config import Config
 from context_mode.server.metrics import SHARED_FOLDER
+from context_mode.server.tokens import token_of
 from context_mode.stores import open_store
 
 _CONFIG_VARIABLE = "CONTEXT_MODE_WORKER_CONFIG"
@@ -33,6 +35,14 @@ _SHUTDOWN_SECONDS = 10
 # A worker that is loading a tokenizer must not be taken for dead.
 _WORKER_SILENCE_SECONDS = 60
 
+UVICORN_OPTIONS: dict[str, Any] = {
+    "access_log": False,  # a URL may hold a key
+    "server_header": False,
+    "proxy_headers": False,
+    "lifespan": "on",
+    "ws": "none",
+    "timeout_keep_alive": _KEEP_ALIVE_SECONDS,
+}
 _LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -61,6 +71,9 @@ def serve(config: Config, announce: Callable[[Config], None]) -> None:
     """Serve until stopped. `announce` gets the config, with the port that was taken."""
     _check_resources(config)
     config = replace(config, port=_find_port(config.host, config.port))
+    if not config.token:
+        # It is settled here, so that all the workers have the same.
+        config = replace(config, owner_token=token_of(config))
     announce(config)
 
     os.environ[_CONFIG_VARIABLE] = json.dumps(asdict(config))
@@ -75,14 +88,9 @@ def serve(config: Config, announce: Callable[[Config], None]) -> None:
             port=config.port,
             workers=config.workers,
             log_config=_LOGGING,
-            access_log=False,  # a URL may hold a key
-            server_header=False,
-            proxy_headers=False,
-            lifespan="on",
-            ws="none",
-            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
             timeout_worker_healthcheck=_WORKER_SILENCE_SECONDS,
+            **UVICORN_OPTIONS,
         )
 
 
@@ -101,7 +109,8 @@ def _check_resources(config: Config) -> None:
     """Open what each worker will, so that a failure is one line and not a crash."""
     counter_for(Settings(tokenizer=config.tokenizer))
     open_store(config.store)
-    HTTPClient(Endpoint(config.upstream), config.timeout).close()
+    for upstream in set(config.upstreams.values()):
+        HTTPClient(Endpoint(upstream.url), config.timeout).close()
 
 
 def _find_port(host: str, port: int) -> int:

@@ -14,11 +14,13 @@ from context_mode.llm.usage import TurnRecord, Usage
 from context_mode.lru import LRUCache
 from context_mode.server.config import Config
 from context_mode.server.errors import APIError, not_found
+from context_mode.server.lanes import Lanes
 from context_mode.server.limits import LimitTracker
 from context_mode.server.locks import TurnLocks
 from context_mode.server.metrics import Metrics
 from context_mode.server.proxied import ProxySessions
 from context_mode.server.tasks import run_in_thread
+from context_mode.server.totals import Totals
 from context_mode.stores import Handle, open_store
 
 P = ParamSpec("P")
@@ -26,9 +28,7 @@ T = TypeVar("T")
 
 TurnHook = Callable[[TurnRecord], object]
 
-# With more threads, more long histories or slow calls of the store can be under way
-# before a quick one has to wait.
-_PLANNING_THREADS = 32
+# With more threads, more slow calls can be under way before a quick one has to wait.
 _STORE_THREADS = 64
 _MAX_TRACKED_CONVERSATIONS = 1024
 
@@ -37,26 +37,34 @@ class Services:
     def __init__(self, config: Config, on_turn: TurnHook | None) -> None:
         self.config = config
         self.store = open_store(config.store)
-        self.upstream = AsyncHTTPClient(Endpoint(config.upstream), config.timeout)
+        self.clients = {
+            upstream: AsyncHTTPClient(Endpoint(upstream.url), config.timeout)
+            for upstream in set(config.upstreams.values())
+        }
+        self.upstream = self.clients[config.upstreams["openai"]]  # for /chat
         self.summarizer = _summarizer_for(config)
         self.limits = LimitTracker(config)
         self.metrics = Metrics()
         self.proxied = ProxySessions()
+        self.totals = Totals(observed=config.observe)
         self._on_turn = on_turn
         self._compaction_counts: LRUCache[Handle, set[int]]
         self._compaction_counts = LRUCache(_MAX_TRACKED_CONVERSATIONS)
 
         # These are apart, so that a store which is down doesn't hold up the proxy.
-        self.planning_threads = ThreadPoolExecutor(_PLANNING_THREADS, "plan")
+        self.parsing = Lanes("parse")
+        self.planning = Lanes("plan")
         self._store_threads = ThreadPoolExecutor(_STORE_THREADS, "store")
         # Proxied turns must be stored in order.
         self.keeping_thread = ThreadPoolExecutor(1, "keep")
         self.locks = TurnLocks(self.store, self._store_threads, config.timeout)
 
     async def close(self) -> None:
-        await self.upstream.close()
+        for client in self.clients.values():
+            await client.close()
         self.limits.close()
-        self.planning_threads.shutdown(wait=False, cancel_futures=True)
+        self.parsing.close()
+        self.planning.close()
         self._store_threads.shutdown(wait=False)
         self.keeping_thread.shutdown()
 
@@ -116,4 +124,5 @@ def _summarizer_for(config: Config) -> ModelSummarizer | None:
         return None
     # With None for a key, it would take the environment's.
     key = config.api_key or ""
-    return ModelSummarizer(config.summarizer, base_url=config.upstream, api_key=key)
+    url = config.upstreams["openai"].url
+    return ModelSummarizer(config.summarizer, base_url=url, api_key=key)

@@ -1,0 +1,35 @@
+"""One proxied call to a model once it is over, whether it was answered or failed."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from context_mode.llm.usage import Usage
+from context_mode.messages.values import Payload
+from context_mode.planning.prompt import Prompt
+
+
+class Failure(NamedTuple):
+    kind: str  # that of a ModelError, or "budget" when we refused the request
+    status: int | None
+    message: str  # with keys hidden
+
+
+@dataclass(kw_only=True, slots=True)
+class Exchange:
+    format: str
+    model: str | None
+    user: str | None
+    scope: Hashable  # the same for requests with one key, user and session header
+    history: list[Any]  # as it came; later requests share its objects
+    instructions: str | None  # a system prompt that came outside the history
+    tools: Sequence[Payload]
+    request_bytes: int
+    observed: bool  # the request went on as it came, whatever `prompt` holds
+    prompt: Prompt | None = None  # None when nothing could fit
+    is_shortened: bool = False  # `prompt` differs from the history
+    build_seconds: float = 0.0
+    latency_seconds: float
+    reply_text: str = ""
+    usage: Usage
+    failure: Failure | None

@@ -1,0 +1,123 @@
+"""What one worker's proxy has received and sent, and an estimate of the bill."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from context_mode.evaluation.billing import RULES, CacheRule, ProviderCache
+from context_mode.lru import LRUCache
+from context_mode.messages.models import CLAUDE_MARKER, OPENAI_MARKER, facts_of
+from context_mode.planning.prompt import Prompt
+from context_mode.server.exchange import Exchange
+
+# A conversation that has been forgotten is priced as if the cache had expired.
+_MAX_CONVERSATIONS = 1024
+_RULES_BY_MARKER = {
+    None: RULES["prefix"],
+    CLAUDE_MARKER: RULES["claude"],
+    OPENAI_MARKER: RULES["gpt-5.6"],
+}
+
+
+class Bills(NamedTuple):
+    """The price of a prompt in uncached tokens, as it came and once it was fitted."""
+
+    raw: int = 0
+    sent: int = 0
+
+
+@dataclass(slots=True)
+class _Meter:
+    """Prices one conversation's prompts by a provider's cache rule."""
+
+    rule: CacheRule
+    cache: ProviderCache
+    last_raw_tokens: int = 0
+    last_at: float = -math.inf
+
+    def bills(self, prompt: Prompt, is_shortened: bool, at: float) -> Bills:
+        """Price a prompt. The caller is taken to use the cache as well as it can."""
+        raw_tokens = prompt.raw_tokens if is_shortened else prompt.tokens
+        read = 0
+        if at - self.last_at < self.rule.lifetime:
+            read = min(self.last_raw_tokens, raw_tokens)
+        self.last_raw_tokens = raw_tokens
+        self.last_at = at
+
+        raw = self.rule.bill(raw_tokens, read, cached=raw_tokens)
+        if not is_shortened:
+            return Bills(raw, raw)
+        return Bills(raw, self.cache.bill(prompt.prefixes(), prompt.tokens, at))
+
+
+class Totals:
+    """Sums over the calls that a model answered. Only the event loop may add to it.
+
+    When `observed`, `shortened`, `sent_tokens` and `bill` are what would have been.
+    """
+
+    def __init__(self, *, observed: bool) -> None:
+        self.observed = observed
+        self.requests = 0
+        self.shortened = 0
+        self.failed = 0  # these are in no other sum
+        self.received_tokens = 0
+        self.sent_tokens = 0
+        self.cached_tokens = 0  # by the upstream's own count
+        self.unfitted_bill = 0
+        self.bill = 0
+        self._meters = LRUCache[Hashable, _Meter](_MAX_CONVERSATIONS)
+
+    @property
+    def bill_saved(self) -> float:
+        """The share of the bill for prompts that was saved. It may be below 0."""
+        if not self.unfitted_bill:
+            return 0.0
+        return 1 - self.bill / self.unfitted_bill
+
+    def add(self, exchange: Exchange, at: float) -> Bills:
+        """Count a call that ended at this time, and return its price."""
+        prompt = exchange.prompt
+        if prompt is None or exchange.failure is not None:
+            self.failed += 1
+            return Bills()
+        self.requests += 1
+        self.sent_tokens += prompt.tokens
+        self.cached_tokens += exchange.usage.cached_tokens or 0
+        if exchange.is_shortened:
+            self.shortened += 1
+            self.received_tokens += prompt.raw_tokens
+        else:
+            self.received_tokens += prompt.tokens
+
+        rule = _RULES_BY_MARKER[facts_of(exchange.model).marker]
+        meter = self._meters.get_or_make(
+            (prompt.lineage, exchange.model), lambda: _Meter(rule, ProviderCache(rule))
+        )
+        bills = meter.bills(prompt, exchange.is_shortened, at)
+        self.unfitted_bill += bills.raw
+        self.bill += bills.sent
+        return bills
+
+    def summary(self) -> str:
+        """Return a few sentences on what was saved, or would have been."""
+        sentences = [f"Requests answered: {self.requests:,}."]
+        if self.failed:
+            sentences.append(f"Failed: {self.failed:,}.")
+        if not self.requests:
+            return " ".join(sentences)
+        was = "would have been" if self.observed else "was"
+        were = "would have been" if self.observed else "were"
+        if not self.shortened:
+            sentences.append(
+                f"None {was} shortened; they had {self.received_tokens:,} tokens."
+            )
+            return " ".join(sentences)
+        direction = "lower" if self.bill_saved >= 0 else "higher"
+        sentences += [
+            f"Of {self.received_tokens:,} tokens, {self.sent_tokens:,} {were} sent.",
+            f"Allowing for the provider's cache, the bill for prompts {was} about "
+            f"{abs(self.bill_saved):.0%} {direction}.",
+        ]
+        return " ".join(sentences)
