@@ -84,6 +84,7 @@ class AsyncConversation:
     thaw = _awaited(Conversation.thaw)
     pin = _awaited(Conversation.pin)
     unpin = _awaited(Conversation.unpin)
+    restore = _awaited(Conversation.restore)
     remember = _awaited(Conversation.remember)
     forget = _awaited(Conversation.forget)
     redact = _awaited(Conversation.redact)

@@ -1,5 +1,6 @@
 """The `Conversation` class: a log in a store, and the prompts that are views of it."""
 
+import math
 import os
 import time
 import uuid
@@ -31,7 +32,7 @@ from context_mode.formats import codec_named
 from context_mode.llm.summarizer import ModelSummarizer
 from context_mode.llm.usage import Usage
 from context_mode.loading import counter_for
-from context_mode.messages.message import Message
+from context_mode.messages.message import Entry, Message
 from context_mode.messages.values import Payload, listed
 from context_mode.options import SettingOptions
 from context_mode.planning import lookup
@@ -52,6 +53,7 @@ StoreLike = str | os.PathLike[str] | Store
 
 MAX_ID_CHARACTERS = 512
 _MEMORY_LABEL_TOKENS = 20
+_MOST_PINNED = 0.9  # of the budget; the rest is for a message to go with the pins
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +143,18 @@ class Conversation:
             zone = self._settings().zone
             return [datetime.fromtimestamp(at, zone) for at in log.times]
 
+    @property
+    def entries(self) -> list[Entry]:
+        """The history as typed messages, with tokens and turns. Don't change them."""
+        with self._log:
+            return list(self._index().entries)
+
+    @property
+    def revision(self) -> object:
+        """An object that is replaced by each rewind and each redaction."""
+        with self._log as log:
+            return log.decisions
+
     def read(self, start: int = 0, end: int | None = None) -> list[Logged]:
         """Return a slice of the history, with places and times, copying no more."""
         with self._log as log:
@@ -168,18 +182,27 @@ class Conversation:
         `quoted` says that its words are not the user's own, so that it sets no rule
         and gives no memory.
         """
-        if id is not None:
-            id = _accept_name(id, "id")
         given = role
         if isinstance(role, str):
             given = codec_named(self.format).compose(role, content, fields)
         return self._append([given], at, id, quoted)
 
     def add_messages(
-        self, messages: Iterable[Any], at: Time | None = None, *, quoted: bool = False
+        self,
+        messages: Iterable[Any],
+        at: Time | None = None,
+        *,
+        id: str | None = None,
+        quoted: bool = False,
     ) -> None:
-        """Add dicts or SDK objects in the conversation's format: all, or none."""
-        self._append(listed(messages, "messages"), at, None, quoted)
+        """Add dicts or SDK objects in the conversation's format: all, or none.
+
+        An `id` goes to the first of them, and none is added if it was there.
+        """
+        given = listed(messages, "messages")
+        if id is not None and not given:
+            raise InputError("an id needs a message to go to, and none was given")
+        self._append(given, at, id, quoted)
 
     def index_of(self, id: str) -> int | None:
         """Return the place in `messages` of the message that was added with this id."""
@@ -253,10 +276,11 @@ class Conversation:
         tools: Iterable[Any] | None = None,
         documents: Iterable[Any] | None = None,
         max_tokens: int | None = None,
+        settings: Settings | None = None,
     ) -> Prompt:
         """Return the prompt for the history, or as if the user said `message` next.
 
-        Nothing is recorded.
+        Nothing is recorded. `settings` replace the conversation's, for this prompt.
         """
         begun = time.perf_counter()
         at = None if now is None else seconds(now, "now")
@@ -265,13 +289,13 @@ class Conversation:
             request.tools = accept_tools(tools)
             request.documents = accept_documents(documents)
             request.max_tokens = max_tokens
-            settings = self._settings()
+            settings = settings or self._settings()
             quotes = settings.mode is not Mode.FULL and settings.recall_tokens > 0
             with self._with_past(request, quotes):
                 if message is not None:
-                    prompt = self._prompt_after(message, request)
+                    prompt = self._prompt_after(message, settings, request)
                 else:
-                    planner = Planner(self._index(), settings, request)
+                    planner = Planner(log.index(settings), settings, request)
                     prompt = planner.prompt()
                     if self._summarizer:
                         job_of(log).consider(log, planner, self._summarizer)
@@ -373,6 +397,7 @@ class Conversation:
         def decide() -> Change:
             if text in self._log.decisions.pins:
                 return Change()
+            self._check_pin_size(text)
             return self._log.decision("pin", text=text)
 
         self._log.write(decide)
@@ -393,6 +418,20 @@ class Conversation:
             for source in (None, *found_in):
                 events += self._log.decision("unpin", text=text, message=source).events
             return Change(events)
+
+        self._log.write(decide)
+
+    def restore(self, pin: Pin) -> None:
+        """Undo `unpin`. A rule that was found stays out of the system prompt."""
+        if pin.message is None:
+            self.pin(pin.text)
+            return
+
+        def decide() -> Change:
+            unpinned = self._log.decisions.unpinned
+            if (pin.message, pin.text) not in unpinned:
+                raise InputError(f"no unpinned rule reads {pin.text!r:.80}")
+            return self._log.decision("restore", text=pin.text, message=pin.message)
 
         self._log.write(decide)
 
@@ -532,6 +571,8 @@ class Conversation:
     def _append(
         self, given: list[Any], when: Time | None, id: str | None, quoted: bool
     ) -> bool:
+        if id is not None:
+            _accept_name(id, "id")
         if not isinstance(quoted, bool):
             raise InputError(f"quoted must be True or False, not {quoted!r:.60}")
         log = self._log
@@ -647,15 +688,15 @@ class Conversation:
     def _state_at(self, now: float | None) -> State:
         return self._planner(now).compaction().state
 
-    def _prompt_after(self, given: Any, request: Request) -> Prompt:
+    def _prompt_after(self, given: Any, settings: Settings, request: Request) -> Prompt:
         codec = self._log.codec
         if isinstance(given, str | list):
             given = codec.compose("user", given, {})
         message = codec.read(codec.accept(given, 1))
-        index = self._index()
+        index = self._log.index(settings)
         try:
             index.append(message, time.time() if request.now is None else request.now)
-            return Planner(index, self._settings(), request).prompt()
+            return Planner(index, settings, request).prompt()
         finally:
             index.truncate(len(self._log.messages))
 
@@ -689,6 +730,20 @@ class Conversation:
         )
         notes = self._memories.notes_for(addition, self._settings().find_memories)
         return Change(events, notes)
+
+    def _check_pin_size(self, text: str) -> None:
+        settings = self._settings()
+        if not (settings.budget or settings.window or settings.model):
+            return  # the budget may yet be chosen
+        standing = "\n".join([settings.system or "", *self._log.decisions.pins, text])
+        tokens = math.ceil(counter_for(settings).text(standing) * settings.safety)
+        budget = settings.budget_for()
+        if tokens > _MOST_PINNED * budget:
+            raise InputError(
+                f"with this pin, the system prompt would take {tokens:,} tokens of a "
+                f"budget of {budget:,}, which leaves no room for the conversation. "
+                "Shorten it, or raise the budget"
+            )
 
     def _check_format(self, name: str | None) -> None:
         held = self._log.codec

@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 from context_mode.messages.counting import REQUEST_FRAMING
+from context_mode.messages.message import Entry
 from context_mode.messages.models import facts_of
 from context_mode.planning.caching import stable_ends
-from context_mode.planning.draft import Plan, Provenance, Rendered
+from context_mode.planning.draft import Plan, Provenance, Rendered, Section
 from context_mode.planning.explain import Explanation, Run, fates_of, parts_of, runs_of
 from context_mode.planning.history_index import HistoryIndex
 from context_mode.planning.prefixes import Prefix, keys_of
@@ -71,15 +72,27 @@ class Prompt:
         return self._length - len(whole)
 
     @property
+    def entries(self) -> list[Entry]:
+        """The history that it was made from. Don't change them."""
+        return self._entries[: self._length]
+
+    @property
+    def sections(self) -> list[Section]:
+        """What we wrote into it."""
+        draft = self._plan.draft
+        if draft.system:
+            return [draft.system, *draft.sections]
+        return draft.sections
+
+    @property
     def parts(self) -> dict[str, int]:
         """Tokens by part."""
-        entries = self._entries[: self._length]
-        return parts_of(entries, self._plan, self.counted, self.tokens)
+        return parts_of(self.entries, self._plan, self.counted, self.tokens)
 
     @property
     def runs(self) -> list[Run]:
         """The fates of all messages, in a form that stays small however many."""
-        return runs_of(self._entries[: self._length], self._plan, self.mode)
+        return runs_of(self.entries, self._plan, self.mode)
 
     def prefixes(self) -> list[Prefix]:
         """Return the prompt up to each message, as a provider's cache sees it."""
@@ -104,7 +117,7 @@ class Prompt:
             profile=self.profile,
             compactions=self.compactions,
             parts=self.parts,
-            messages=fates_of(self._entries[: self._length], self.runs),
+            messages=fates_of(self.entries, self.runs),
         )
 
 
