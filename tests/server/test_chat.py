@@ -264,7 +264,7 @@ def test_records_hold_no_text_and_follow_a_rewind(serve, tmp_path, caplog):
     ).json()["explanation"]
     client.say("Zebra question")
     client.say("Walrus question")
-    shown = client.get("/conversations/c/turns/1").json()
+    shown = client.get("/conversations/c/turns/42").json()
     for explanation in (shown, expected):
         assert explanation["messages"][-1]["preview"] == "Zebra question"
     assert [(m["fate"], m["reason"], m["tokens"]) for m in shown["messages"]] == [
@@ -275,12 +275,14 @@ def test_records_hold_no_text_and_follow_a_rewind(serve, tmp_path, caplog):
         client.post("/conversations/c/rewind").json()[0]["content"] == "Walrus question"
     )
     client.say("Otter question")
-    assert client.get("/conversations/c").json()["turns"] == [
-        heard[0].to_dict(),
-        heard[2].to_dict(),
+    turns = client.get("/conversations/c").json()["turns"]
+    assert [(turn["turn"], turn["at"]) for turn in turns] == [
+        (42, heard[0].at),
+        (43, heard[2].at),
     ]
+    assert heard[0].to_dict().items() <= turns[0].items()
     assert (
-        client.get("/conversations/c/turns/2").json()["messages"][-1]["preview"]
+        client.get("/conversations/c/turns/43").json()["messages"][-1]["preview"]
         == "Otter question"
     )
     store = cm.open_store(tmp_path / "store.db")
@@ -308,7 +310,7 @@ def test_the_description_has_the_routes_and_their_bodies(client):
     } <= set(described_routes(client))
     description = client.get("/openapi.json").json()
     schemas = description["components"]["schemas"]
-    assert sorted(schemas["ChatRequest"]["required"]) == ["conversation_id", "message"]
+    assert sorted(schemas["ChatRequest"]["required"]) == ["conversation_id"]
     assert "answer" in schemas["ChatAnswer"]["properties"]
     # FastAPI would describe a 422, which we never send.
     assert set(description["paths"]["/chat"]["post"]["responses"]) == {"200", "default"}

@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from context_mode.llm.usage import TurnRecord
+from context_mode.messages.models import CLAUDE_MARKER, facts_of
 from context_mode.planning.prefixes import Prefix
 
 _READ_PRICE = 0.1
@@ -26,8 +29,11 @@ class CacheRule:
             read = 0
         if cached < _LEAST_CACHED_TOKENS:
             cached = 0
-        written = max(0, cached - read)
-        uncached = tokens - read - written
+        return self.price(tokens, read, written=max(0, cached - read))
+
+    def price(self, tokens: int, read: int, written: int) -> int:
+        """Return the price of a prompt of which so much was read and written."""
+        uncached = max(0, tokens - read - written)
         return round(_READ_PRICE * read + self.write_price * written + uncached)
 
 
@@ -78,3 +84,57 @@ class ProviderCache:
                 if (place, prefixes[place].key) in self._used_at:
                     return place
         return None
+
+
+class Bill(NamedTuple):
+    """The price of one prompt that was sent, in uncached tokens."""
+
+    sent: int
+    raw: int  # had everything been sent
+
+
+def bills_of(
+    records: Sequence[TurnRecord], counts: Sequence[int | None], model: str | None
+) -> list[Bill]:
+    """Price the calls of one conversation. `counts` are the provider's, of each prompt.
+
+    What was sent is priced by the provider's report of its cache. Sending everything
+    is taken to hit the cache as well as it could, if the provider has one at all.
+    """
+    rule = _reported_rule(records, model)
+    bills = []
+    last_raw = 0
+    last_at = 0.0
+    for record, count in zip(records, counts, strict=True):
+        tokens = count or record.sent_tokens
+        read = record.cached_tokens or 0
+        written = record.cache_write_tokens or 0
+        raw = round(record.raw_tokens * tokens / record.sent_tokens)
+        sent_bill = tokens
+        raw_bill = raw
+        if rule is not None:
+            sent_bill = rule.price(tokens, read, written)
+            raw_read = 0
+            if record.at - last_at < rule.lifetime:
+                raw_read = min(raw, last_raw)
+            raw_bill = rule.price(raw, raw_read, written=raw - raw_read)
+        if not record.trimmed and record.sent_tokens <= record.raw_tokens:
+            raw_bill = sent_bill  # everything was sent, so nothing need be estimated
+        bills.append(Bill(sent_bill, raw_bill))
+        last_raw = raw
+        last_at = record.at
+    return bills
+
+
+def _reported_rule(
+    records: Sequence[TurnRecord], model: str | None
+) -> CacheRule | None:
+    """Return the rule of the cache that the provider reports, if it reports one."""
+    has_writes = any(record.cache_write_tokens for record in records)
+    if not (has_writes or any(record.cached_tokens for record in records)):
+        return None
+    if facts_of(model).marker == CLAUDE_MARKER:
+        return RULES["claude"]
+    if has_writes:
+        return RULES["gpt-5.6"]
+    return RULES["prefix"]

@@ -4,189 +4,129 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
 
+from context_mode.conversation import sent_snapshots
 from context_mode.conversation.conversation import Conversation, Logged
 from context_mode.errors import BudgetError, StoreError
 from context_mode.formats.chat import text_of
 from context_mode.llm import Endpoint, ModelError, Reply
 from context_mode.llm.bodies import CHAT_ROUTE, JSON_HEADERS, chat_body
 from context_mode.llm.replies import ResponseReader
-from context_mode.llm.usage import TurnRecord
-from context_mode.messages.values import Payload
+from context_mode.llm.usage import TurnRecord, Usage
 from context_mode.planning.prompt import Prompt
 from context_mode.server import records
 from context_mode.server.callers import Caller
-from context_mode.server.errors import APIError
+from context_mode.server.calls import ModelCall, position_of
+from context_mode.server.chat_input import ChatInput
+from context_mode.server.chat_prompts import PromptBuilder
+from context_mode.server.errors import APIError, to_api_error
+from context_mode.server.exchange import Failure
 from context_mode.server.limits import RequestLimits
+from context_mode.server.proxied import refuse_if_proxied
 from context_mode.server.schemas import ChatAnswer, ChatRequest
+from context_mode.server.sent_prompts import SentPrompt
 from context_mode.server.services import Services
 
 logger = logging.getLogger("context_mode")
 
 TextHook = Callable[[str], Awaitable[None]]
-
-
-def build_prompt(
-    conversation: Conversation,
-    limits: RequestLimits,
-    message: object,
-    documents: list[Any] | None,
-    now: float,
-) -> Prompt:
-    """Return the prompt for the server's model, as if `message` were said next."""
-    stored = conversation.settings
-    changes: dict[str, Any] = {"model": limits.model}
-    if limits.margin is not None and limits.margin > stored.safety:
-        changes["margin"] = limits.margin
-    # While the model's window is unknown, a budget that the conversation has stands.
-    keeps_own_budget = not limits.is_known and bool(stored.budget or stored.window)
-
-    def build(budget: int) -> Prompt:
-        if keeps_own_budget:
-            conversation.configure(**changes)
-        else:
-            conversation.configure(**changes, budget=budget, window=None)
-        return conversation.build_prompt(message, now=now, documents=documents)
-
-    return limits.fit(build)
-
-
-@dataclass(frozen=True, slots=True)
-class _EarlierAttempt:
-    """What the log holds of a request that may be a retry."""
-
-    has_message: bool
-    answer: str | None = None
+UserCheck = Callable[[str | None], None]
 
 
 class ChatTurn:
-    """Stores a message, calls the model, and stores the answer once it is complete.
-
-    With `on_text` the model is asked to stream, and each piece is passed on.
-    """
+    """Stores an input, calls the model, and stores the answer once it is complete."""
 
     def __init__(
         self,
         services: Services,
         caller: Caller,
         request: ChatRequest,
-        on_text: TextHook | None = None,
+        check_user: UserCheck,
     ) -> None:
         self._services = services
         self._caller = caller
         self._request = request
-        self._on_text = on_text
+        self._check_user = check_user
+        self._on_text: TextHook | None = None
+        self._input = ChatInput(request)
         self._has_streamed = False
-        self._message: Payload = {"role": "user", "content": request.message}
         self._records: list[TurnRecord] = []  # those that the conversation reports
+        self._revision: object = None  # of the log, before any prompt was built
 
-    async def run(self) -> ChatAnswer:
+    async def run(self, on_text: TextHook | None = None) -> ChatAnswer:
+        """Answer. With `on_text` the model streams, and each piece is passed on."""
+        self._on_text = on_text
         services = self._services
-        request = self._request
-        conversation, waiting_at = await services.run(self._open)
+        conversation = await services.run(self._open)
+        # A repeat that arrives while the first is being answered is a retry. That must
+        # be seen before it queues, since by its turn the answer will be there.
+        waiting_at = await services.run(self._input.index_if_last, conversation)
         async with services.locks.hold(conversation.handle):
-            earlier = await services.run(self._find_earlier, conversation, waiting_at)
+            find_earlier = self._input.find_earlier
+            earlier = await services.run(find_earlier, conversation, waiting_at)
             if earlier.answer is not None:
                 return ChatAnswer(
-                    answer=earlier.answer,
-                    conversation_id=request.conversation_id,
-                    message_id=request.message_id,
+                    answer=text_of(earlier.answer),
+                    conversation_id=conversation.id,
+                    message_id=self._input.id,
                     replayed=True,
+                    tool_calls=earlier.answer.get("tool_calls") or [],
                 )
             try:
-                return await self._answer(conversation, earlier.has_message)
+                return await self._answer(conversation, earlier.has_input)
             except ModelError as error:
                 services.metrics.count_fault(error.kind)
                 raise
 
-    # Telling a retry from a new turn
-
-    @property
-    def _answer_id(self) -> str | None:
-        """The answer has an id too, for a message that was first sent without one."""
-        if self._request.message_id is None:
-            return None
-        return f"answer to {self._request.message_id}"
-
-    def _open(self) -> tuple[Conversation, int | None]:
-        """Return the conversation, and where this message awaits an answer, if it does.
-
-        A repeat that arrives while the first is being answered is a retry. That must
-        be seen before it queues, since by its turn the answer will be there.
-        """
+    def _open(self) -> Conversation:
+        services = self._services
         request = self._request
-        conversation = self._services.open_or_create(
+        self._check_user(request.user)
+        if handle := services.store.find(request.conversation_id):
+            self._check_user(handle.user)  # first, since opening it may write
+        elif self._input.is_results:
+            services.open_existing(request.conversation_id)  # results start none
+        refuse_if_proxied(request.conversation_id)
+        conversation = services.open_or_create(
             request.conversation_id, request.user, self._records.append
         )
+        self._check_user(conversation.user)
         if conversation.format != "chat":
             message = (
                 f"this conversation is in the {conversation.format} format, "
                 "and /chat speaks only chat completions"
             )
             raise APIError(409, "other_format", message, "conversation_id")
-        return conversation, self._index_if_last(conversation)
+        return conversation
 
-    def _index_if_last(self, conversation: Conversation) -> int | None:
-        for last in conversation.read(-1):
-            if last.message == self._message:
-                return last.index
-        return None
-
-    def _index_by_id(self, conversation: Conversation) -> int | None:
-        if self._request.message_id is None or self._answer_id is None:
-            return None
-        index = conversation.index_of(self._request.message_id)
-        if index is not None:
-            return index
-        answer_index = conversation.index_of(self._answer_id)
-        if answer_index:
-            return answer_index - 1
-        return None
-
-    def _find_earlier(
-        self, conversation: Conversation, waiting_at: int | None
-    ) -> _EarlierAttempt:
-        has_id = self._request.message_id is not None
-        index = self._index_by_id(conversation) if has_id else waiting_at
-        if index is not None:
-            since = conversation.read(index)
-            if since and since[0].message == self._message:
-                return _EarlierAttempt(has_message=True, answer=_first_answer(since))
-            if has_id:
-                message = '"message_id" belongs to another message; use a new one'
-                raise APIError(409, "id_taken", message, "message_id")
-        is_last = self._index_if_last(conversation) is not None
-        return _EarlierAttempt(has_message=is_last)
-
-    # Answering
-
-    async def _answer(
-        self, conversation: Conversation, has_message: bool
-    ) -> ChatAnswer:
+    async def _answer(self, conversation: Conversation, has_input: bool) -> ChatAnswer:
         services = self._services
         request = self._request
-        limits = await services.limits.for_chat(self._caller, request.max_tokens)
+        limits = await services.limits.for_chat(
+            self._caller,
+            request.reply_tokens,
+            conversation=conversation.handle,
+            model=request.model,
+        )
+        builder = PromptBuilder(conversation, services.config, limits, request)
         now = time.time()
         prompt, log_end = await services.run(
-            self._add_message, conversation, limits, now, has_message
+            self._add_input, conversation, builder, now, has_input
         )
         try:
-            reply = await self._call_model(prompt, limits.model)
+            reply = await self._attempt(conversation, prompt, limits)
         except ModelError as error:
             if error.overflow is None:
                 raise
             limits.learn_from_overflow(error.overflow, prompt)
             refused = prompt
             with suppress(BudgetError):
-                prompt = await services.run(
-                    build_prompt, conversation, limits, None, request.documents, now
-                )
+                prompt = await services.run(builder.build, now)
             if self._has_streamed or prompt.messages == refused.messages:
                 raise
             services.metrics.count_fault("overflow")
-            reply = await self._call_model(prompt, limits.model)
+            await services.run(builder.store_settings, prompt)
+            reply = await self._attempt(conversation, prompt, limits)
 
         limits.learn_from_usage(reply.usage, prompt)
         counts = services.compaction_counts(conversation.handle)
@@ -195,38 +135,73 @@ class ChatTurn:
         )
         return ChatAnswer(
             answer=reply.text,
-            conversation_id=request.conversation_id,
-            message_id=request.message_id,
+            conversation_id=conversation.id,
+            message_id=self._input.id,
             replayed=False,
             finish_reason=reply.finish_reason,
             usage=reply.usage,
             turn=record,
+            tool_calls=reply.message.get("tool_calls") or [],
         )
 
-    def _add_message(
+    def _add_input(
         self,
         conversation: Conversation,
-        limits: RequestLimits,
+        builder: PromptBuilder,
         now: float,
-        has_message: bool,
+        has_input: bool,
     ) -> tuple[Prompt, list[Logged]]:
-        """Store the message unless it is there. Return the prompt and the log's end."""
-        documents = self._request.documents
-        if has_message:
-            prompt = build_prompt(conversation, limits, None, documents, now)
+        """Store the input unless it is there. Return the prompt and the log's end."""
+        given = self._input
+        self._revision = conversation.revision
+        if has_input:
+            prompt = builder.build(now)
+            builder.store_settings(prompt)
+        elif given.is_results:
+            # The tools have run, so their results are stored whatever follows.
+            given.check_results(conversation)
+            conversation.add_messages(given.messages, now, id=given.id)
+            prompt = builder.build(now)
+            builder.store_settings(prompt)
         else:
             # The prompt comes first, so that a message which can't fit is not stored.
-            prompt = build_prompt(conversation, limits, self._message, documents, now)
-            conversation.add_message(self._message, at=now, id=self._request.message_id)
+            prompt = builder.build(now, given.messages[0])
+            builder.store_settings(prompt)
+            conversation.add_messages(given.messages, now, id=given.id)
         return prompt, conversation.read(-1)
+
+    async def _attempt(
+        self, conversation: Conversation, prompt: Prompt, limits: RequestLimits
+    ) -> Reply:
+        """Call the model, and leave a record if that fails."""
+        begun = time.perf_counter()
+        try:
+            return await self._call_model(prompt, limits.model)
+        except ModelError as error:
+            latency = time.perf_counter() - begun
+            record = TurnRecord.of(
+                conversation.id,
+                prompt,
+                "",
+                Usage(),
+                at=time.time(),
+                build=0,
+                latency=latency,
+            )
+            failure = Failure(error.kind, error.status, str(to_api_error(error)))
+            await self._services.run(
+                self._store_call, conversation, prompt, record, failure=failure
+            )
+            raise
 
     async def _call_model(self, prompt: Prompt, model: str | None) -> Reply:
         stream = self._on_text is not None
-        fields = {"max_tokens": self._request.max_tokens}
+        fields = self._request.upstream_fields
         body = chat_body(prompt.messages, model, fields, stream=stream)
         headers = JSON_HEADERS | self._caller.credentials
         # This endpoint knows the caller's key, and so can hide it in errors.
-        endpoint = Endpoint(self._services.config.upstream, self._caller.key)
+        url = self._services.config.upstreams["openai"].url
+        endpoint = Endpoint(url, self._caller.key)
         target = endpoint.target(CHAT_ROUTE)
 
         upstream = self._services.upstream
@@ -262,25 +237,35 @@ class ChatTurn:
             )
             raise APIError(409, "changed", message)
         usage = conversation.record_usage(reply.usage)
-        conversation.add_message(reply.message, id=self._answer_id)
+        conversation.add_message(reply.message, id=self._input.answer_id)
 
         record = self._records[-1]
         compacted = False
-        try:
+        with suppress(StoreError):  # the answer is stored, so the caller should have it
             compacted = _is_new_compaction(conversation, record, compaction_counts)
-            records.add(conversation, record, prompt)
-        except StoreError as error:
-            # The answer is stored, so the caller should have it.
-            logger.warning("the record of a turn was not stored: %s", error)
+        self._store_call(conversation, prompt, record, counted=usage.prompt_tokens)
         self._services.report_turn("chat", record, usage, compacted=compacted)
         return record
 
-
-def _first_answer(log: list[Logged]) -> str | None:
-    for logged in log:
-        if logged.message["role"] == "assistant":
-            return text_of(logged.message)
-    return None
+    def _store_call(
+        self,
+        conversation: Conversation,
+        prompt: Prompt,
+        record: TurnRecord,
+        *,
+        counted: int | None = None,
+        failure: Failure | None = None,
+    ) -> None:
+        call = ModelCall(position_of(prompt), record, counted, failure, observed=False)
+        sent = SentPrompt.of(prompt, self._request.tools or ())
+        try:
+            if conversation.revision is not self._revision:
+                return  # the prompt holds what has been redacted or rewound meanwhile
+            records.add(conversation, call, prompt, sent)
+            if conversation.revision is not self._revision:
+                sent_snapshots.purge(conversation.store, conversation.handle)
+        except StoreError as error:
+            logger.warning("the record of a turn was not stored: %s", error)
 
 
 def _is_new_compaction(

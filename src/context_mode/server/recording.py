@@ -3,12 +3,13 @@
 import logging
 import time
 
-from context_mode.errors import StoreError
+from context_mode.errors import ContextModeError
 from context_mode.llm.usage import TurnRecord
-from context_mode.planning.prompt import Prompt
-from context_mode.server import records
+from context_mode.server.calls import ModelCall, position_of
 from context_mode.server.exchange import Exchange
-from context_mode.server.proxied import ProxySession
+from context_mode.server.kept_proxied import store_call
+from context_mode.server.proxied import CallText, History, ProxiedCall, ProxySession
+from context_mode.server.sent_prompts import SentPrompt
 from context_mode.server.services import Services
 
 logger = logging.getLogger("context_mode")
@@ -17,9 +18,13 @@ logger = logging.getLogger("context_mode")
 def record_exchange(services: Services, exchange: Exchange) -> None:
     """Record a call that is over. Call this on the event loop."""
     prompt = exchange.prompt
-    if prompt is None or exchange.failure is not None:
-        return
-    session = services.proxied.session_of(prompt)
+    if prompt is None:
+        return  # we refused the request, so no model was called
+    reply = exchange.reply_text if exchange.failure is None else None
+    history = History(prompt.entries, exchange.instructions)
+    session = services.proxied.advance(exchange.scope, history, reply)
+    session.model = exchange.model
+    session.user = exchange.user
     record = TurnRecord.of(
         session.id,
         prompt,
@@ -29,42 +34,36 @@ def record_exchange(services: Services, exchange: Exchange) -> None:
         build=exchange.build_seconds,
         latency=exchange.latency_seconds,
     )
-    record.log()
-    compacted = prompt.compactions > session.compactions
-    services.report_turn("proxy", record, exchange.usage, compacted=compacted)
-    session.model = exchange.model
-    session.user = exchange.user
-    session.compactions = prompt.compactions
+    if exchange.failure is None:
+        record.log()
+        compacted = prompt.compactions > session.compactions
+        services.report_turn("proxy", record, exchange.usage, compacted=compacted)
+        session.compactions = prompt.compactions
 
+    call = ProxiedCall(
+        position=position_of(prompt),
+        record=record,
+        counted=exchange.usage.prompt_tokens,
+        failure=exchange.failure,
+        observed=exchange.observed,
+    )
+    sent = SentPrompt.of(prompt, exchange.tools, exchange.instructions)
+    text = CallText(prompt, sent, exchange.reply_text)
     if services.config.keep_proxied:
-        keeping = services.keeping_thread
-        keeping.submit(_store, services, exchange, session, record, prompt)
+        services.keeping_thread.submit(_store, services, session, exchange, call, text)
     else:
-        services.proxied.add_turn(
-            session,
-            record,
-            prompt,
-            message_count=len(exchange.history),
-            request_bytes=exchange.request_bytes,
-        )
+        services.proxied.add_call(session, call, text, exchange.request_bytes)
 
 
 def _store(
     services: Services,
-    exchange: Exchange,
     session: ProxySession,
-    record: TurnRecord,
-    prompt: Prompt,
+    exchange: Exchange,
+    call: ModelCall,
+    text: CallText,
 ) -> None:
+    id = session.stored_id or session.id
     try:
-        session.id = records.store_proxied_turn(
-            services.store,
-            session.id,
-            exchange.history,
-            record,
-            prompt,
-            exchange.model,
-            exchange.user,
-        )
-    except StoreError as error:
-        logger.warning("a proxied turn was not kept: %s", error)
+        session.stored_id = store_call(services.store, id, exchange, call, text)
+    except ContextModeError as error:
+        logger.warning("a proxied call was not kept: %s", error)

@@ -1,140 +1,153 @@
-"""Turn records in the store.
+"""A conversation's model calls in the store.
 
-They hold no text. The fates of messages are stored as runs, and are matched with the
-log when they are shown.
+A record holds figures, and the fates of messages as runs, but no text. The text of a
+call's prompt and of its failure is kept apart, where an erasure reaches it.
 """
 
-from dataclasses import fields
+from dataclasses import dataclass, fields
+from functools import partial
+from itertools import takewhile
 
-from context_mode.conversation.audience import PROXIED
+from context_mode.conversation import sent_snapshots
 from context_mode.conversation.conversation import Conversation
-from context_mode.formats import codec_named
 from context_mode.llm.usage import TurnRecord
-from context_mode.loading import counter_for
-from context_mode.messages.values import Payload
-from context_mode.planning.explain import Explanation, Fate, preview_of
+from context_mode.planning.explain import Explanation, Run, fates_of
 from context_mode.planning.prompt import Prompt
 from context_mode.planning.states import Mode, Profile, State
-from context_mode.server.proxied import new_id
-from context_mode.stores import Store
+from context_mode.server.borrowed import Sources, without_borrowed
+from context_mode.server.calls import ModelCall, position_after
+from context_mode.server.exchange import Failure
+from context_mode.server.sent_prompts import SentPrompt
+from context_mode.server.turn_views import TurnView, view_of
 from context_mode.stores.base import Event
 
+_SAME_TIME_SECONDS = 1e-6  # a record may hold a time that was rounded to this
 
-def add(conversation: Conversation, record: TurnRecord, prompt: Prompt) -> None:
-    """Store a turn's record, with what it takes to explain its prompt later."""
-    fate_numbers: dict[tuple[str, str], int] = {}
-    runs = []
-    length = 0
-    for run in prompt.runs:
-        number = fate_numbers.setdefault((run.fate, run.reason), len(fate_numbers))
-        runs.append([number, run.length])
-        length += run.length
-    (last_message,) = conversation.read(length - 1, length)
+
+def add(
+    conversation: Conversation, call: ModelCall, prompt: Prompt, sent: SentPrompt
+) -> None:
+    """Store a call, with what it takes to show and explain its prompt later."""
+    store = conversation.store
+    handle = conversation.handle
+    entries = conversation.entries
+    length = len(prompt.entries)
     event = {
-        **record.to_dict(),
+        **call.record.to_dict(),
+        **_written_runs(prompt.runs),
         "profile": prompt.profile.value,
         "parts": prompt.parts,
-        "fates": [list(fate) for fate in fate_numbers],
-        "runs": runs,
         "length": length,
-        "last_said": last_message.at.timestamp(),
+        "last_said": entries[length - 1].at,
+        "counted": call.counted,
+        "observed": call.observed,
     }
-    conversation.store.add_record(conversation.handle, event)
-
-
-def current(conversation: Conversation) -> list[Event]:
-    """Return the stored records, without those of turns that were rewound."""
-    stored = conversation.store.records(conversation.handle)
-    times = conversation.times
-    events = []
-    for event in stored:
-        length = event.get("length", 0)
-        if not 0 < length <= len(times):
-            continue
-        # Another message may have the place of a rewound one, but not its time.
-        if times[length - 1].timestamp() == event["last_said"]:
-            events.append(event)
-    return events
+    stamp = {"at": call.record.at}
+    if call.failure is not None:
+        event["failure"] = {"kind": call.failure.kind, "status": call.failure.status}
+        # An error may echo the request.
+        borrowed = tuple(each for section in sent.sections for each in section.borrowed)
+        cause = {"cause": without_borrowed(call.failure.message, borrowed)}
+        sent_snapshots.put(store, handle, "failed call", length, stamp | cause)
+    sent_snapshots.put(store, handle, "sent prompt", length, stamp | sent.pack(entries))
+    store.add_record(handle, event)
 
 
 def latest_compactions(conversation: Conversation) -> int:
-    """Return the count of compactions in the latest record."""
-    events = conversation.store.records(conversation.handle)
-    if not events:
-        return 0
-    count: int = events[-1]["compactions"]
-    return count
+    """Return the count of compactions in the latest record of an answered call."""
+    for event in reversed(conversation.store.records(conversation.handle)):
+        if "failure" not in event:
+            return int(event["compactions"])
+    return 0
 
 
-def record_of(event: Event) -> TurnRecord:
-    names = [field.name for field in fields(TurnRecord)]
-    return TurnRecord(**{name: event[name] for name in names if name in event})
+@dataclass(slots=True, eq=False)
+class StoredCall(ModelCall):
+    event: Event
 
 
-def explanation_of(event: Event, conversation: Conversation) -> Explanation:
-    fates = []
-    for number, length in event["runs"]:
-        fates += [event["fates"][number]] * length
-    return Explanation(
-        budget=event["budget"],
-        tokens=event["sent_tokens"],
-        raw_tokens=event["raw_tokens"],
-        mode=Mode(event["mode"]),
-        state=State(event["state"]),
-        profile=Profile(event["profile"]),
-        compactions=event["compactions"],
-        parts=event["parts"],
-        messages=_describe_messages(conversation, fates),
-    )
+class StoredCalls:
+    """The stored calls of one conversation, without those that were rewound."""
 
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        events = conversation.store.records(conversation.handle)
+        self._entries = conversation.entries
+        self._causes = self._snapshots_by_time("failed call")
+        self.calls = [self._read(event) for event in events if self._is_current(event)]
 
-def _describe_messages(
-    conversation: Conversation, fates: list[list[str]]
-) -> list[Fate]:
-    """Match each fate and reason with its message in the log."""
-    counter = counter_for(conversation.settings)
-    codec = codec_named(conversation.format)
-    described = []
-    for logged in conversation.read(0, len(fates)):
-        fate, reason = fates[logged.index]
-        message = codec.read(logged.message)
-        tokens = counter.message(message)
-        preview = preview_of(message)
-        described.append(
-            Fate(logged.index, message.role, tokens, fate, reason, preview)
+    def explanation_of(self, call: StoredCall) -> Explanation:
+        event = call.event
+        runs = []
+        for number, length in event["runs"]:
+            fate, reason = event["fates"][number]
+            runs.append(Run(fate, reason, length))
+        return Explanation(
+            budget=event["budget"],
+            tokens=event["sent_tokens"],
+            raw_tokens=event["raw_tokens"],
+            mode=Mode(event["mode"]),
+            state=State(event["state"]),
+            profile=Profile(event["profile"]),
+            compactions=event["compactions"],
+            parts=event["parts"],
+            messages=fates_of(self._entries, runs),
         )
-    return described
+
+    def view_of(self, call: StoredCall) -> TurnView:
+        later = self._entries[call.event["length"] :]
+        reply = takewhile(lambda entry: entry.role == "assistant", later)
+        answer = "\n".join(entry.message.full_text for entry in reply)
+        return view_of(
+            self._conversation.format,
+            self.explanation_of(call),
+            self._entries,
+            self._sent_prompt(call.record.at),
+            answer or None,
+        )
+
+    def _sent_prompt(self, at: float) -> SentPrompt | None:
+        packed = self._snapshots_by_time("sent prompt").get(at)
+        if packed is None:
+            return None
+        sources = Sources(self._conversation.store, self._conversation.user)
+        return SentPrompt.unpack(packed, self._entries, partial(sources.join, at=at))
+
+    def _snapshots_by_time(self, kind: sent_snapshots.Kind) -> dict[float, Event]:
+        conversation = self._conversation
+        values = sent_snapshots.read(conversation.store, conversation.handle, kind)
+        return {value["at"]: value for value in values}
+
+    def _is_current(self, event: Event) -> bool:
+        length = event.get("length", 0)
+        if not 0 < length <= len(self._entries):
+            return False
+        # Another message may have the place of a rewound one, but not its time.
+        said = self._entries[length - 1].at or 0
+        return bool(abs(said - event["last_said"]) < _SAME_TIME_SECONDS)
+
+    def _read(self, event: Event) -> StoredCall:
+        names = [field.name for field in fields(TurnRecord)]
+        record = TurnRecord(**{name: event[name] for name in names if name in event})
+        failure = None
+        if "failure" in event:
+            cause = self._causes.get(record.at, {}).get("cause", "")
+            failure = Failure(**event["failure"], message=cause)
+        return StoredCall(
+            position=position_after(self._entries, event["length"]),
+            record=record,
+            counted=event.get("counted"),
+            failure=failure,
+            observed=event.get("observed", False),
+            event=event,
+        )
 
 
-def store_proxied_turn(
-    store: Store,
-    id: str,
-    history: list[Payload],
-    record: TurnRecord,
-    prompt: Prompt,
-    model: str | None,
-    user: str | None,
-) -> str:
-    """Store a proxied turn, and return the id of its conversation.
-
-    That is `id`, unless another history is stored there.
-    """
-    handle = store.find(id)
-    if handle is not None and handle.user != user:
-        id = new_id()
-    conversation = Conversation(
-        id,
-        store=store,
-        user=user,
-        audience=PROXIED,
-        model=model,
-        budget=prompt.budget,
-        mode=prompt.mode,
-    )
-    stored = conversation.messages
-    # Many applications write their system message anew each time.
-    if stored[1:] != history[1 : len(stored)]:
-        return store_proxied_turn(store, new_id(), history, record, prompt, model, user)
-    conversation.add_messages(history[len(stored) :])
-    add(conversation, record, prompt)
-    return id
+def _written_runs(runs: list[Run]) -> Event:
+    """Return runs in their stored form, which spells each fate and reason once."""
+    numbers: dict[tuple[str, str], int] = {}
+    written = []
+    for run in runs:
+        number = numbers.setdefault((run.fate, run.reason), len(numbers))
+        written.append([number, run.length])
+    return {"fates": [list(fate) for fate in numbers], "runs": written}

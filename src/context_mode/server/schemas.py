@@ -4,10 +4,10 @@ Requests are pydantic models, which check them. Responses are plain dataclasses,
 `JSONResponse` writes.
 """
 
-from dataclasses import dataclass
-from typing import Annotated, Any
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from context_mode.conversation.conversation import MAX_ID_CHARACTERS, Pin
 from context_mode.llm.usage import TurnRecord
@@ -17,6 +17,8 @@ from context_mode.planning.states import Mode, State
 
 # The answer's id is made from it, and must be within MAX_ID_CHARACTERS too.
 _MAX_MESSAGE_ID_CHARACTERS = 256
+# A model's name is a key of what we remember, so its length is bounded.
+_MAX_MODEL_CHARACTERS = 256
 
 
 def _check_not_blank(text: str) -> str:
@@ -36,7 +38,9 @@ Parts = Annotated[list[dict[str, Any]], Field(min_length=1)]
 Documents = Annotated[list[Any], AfterValidator(_check_documents)]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_ID_CHARACTERS)]
 MessageId = Annotated[str, Field(min_length=1, max_length=_MAX_MESSAGE_ID_CHARACTERS)]
+ModelName = Annotated[str, Field(min_length=1, max_length=_MAX_MODEL_CHARACTERS)]
 Count = Annotated[int, Field(gt=0)]
+Number = Annotated[float, Field(allow_inf_nan=False)]
 
 
 class _StrictModel(BaseModel):
@@ -50,19 +54,67 @@ class PromptRequest(_StrictModel):
     """As if the user said this next: text, or OpenAI's list of parts."""
     documents: Documents | None = None
     """Passages, best first: strings, or objects with "text" and "source"."""
+    system: Text | None = None
+    """The system prompt, in place of the server's."""
+    model: ModelName | None = None
+    tools: list[dict[str, Any]] | None = None
+    """In OpenAI's format."""
     max_tokens: Count | None = None
+    max_completion_tokens: Count | None = None
+
+    @property
+    def reply_tokens(self) -> int | None:
+        return self.max_completion_tokens or self.max_tokens
 
 
-class ChatRequest(PromptRequest):
+class SamplingFields(_StrictModel):
+    """The fields that go to the model as they are."""
+
+    temperature: Number | None = None
+    top_p: Number | None = None
+    top_k: int | None = None
+    min_p: Number | None = None
+    frequency_penalty: Number | None = None
+    presence_penalty: Number | None = None
+    logit_bias: dict[str, Number] | None = None
+    seed: int | None = None
+    stop: str | list[str] | None = None
+    reasoning_effort: str | None = None
+    verbosity: str | None = None
+    response_format: dict[str, Any] | None = None
+    tool_choice: str | dict[str, Any] | None = None
+    parallel_tool_calls: bool | None = None
+
+
+class ToolResult(_StrictModel):
+    tool_call_id: str
+    content: str | Parts
+
+
+class ChatRequest(PromptRequest, SamplingFields):
     conversation_id: Name
-    message: Text | Parts
+    message: Text | Parts | None = None
     """What the user says: text, or OpenAI's list of parts."""
+    tool_results: Annotated[list[ToolResult], Field(min_length=1)] | None = None
+    """In place of `message`: one result for each call of the last answer."""
     user: Name | None = None
     """Whose long-term memory to use. It is fixed when the conversation is created."""
     message_id: MessageId | None = None
     """With it, a retry returns the stored answer."""
     stream: bool | None = None
     """Send events: {"delta": …} for each piece, then the whole answer, then [DONE]."""
+
+    @model_validator(mode="after")
+    def _check_input(self) -> Self:
+        if (self.message is None) == (self.tool_results is None):
+            raise ValueError('it must have either "message" or "tool_results"')
+        return self
+
+    @property
+    def upstream_fields(self) -> dict[str, Any]:
+        names = [*SamplingFields.model_fields, "max_tokens", "max_completion_tokens"]
+        fields = {name: getattr(self, name) for name in names}
+        return fields | {"tools": self.tools or None}
 
 
 class NewMessages(_StrictModel):
@@ -83,6 +135,11 @@ class Rewind(_StrictModel):
 
 class Wording(_StrictModel):
     text: Text
+
+
+class NewPin(Wording):
+    message: Annotated[int, Field(ge=0)] | None = None
+    """To restore an unpinned rule: the place of the message where it was found."""
 
 
 class Redaction(Wording):
@@ -108,6 +165,7 @@ class ChatAnswer:
     finish_reason: str | None = None
     usage: dict[str, Any] | None = None
     turn: TurnRecord | None = None
+    tool_calls: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,9 +195,31 @@ class Listed:
     updated: float
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AnsweredCall(TurnRecord):
+    """A call's record, with its place and its price in uncached tokens."""
+
+    turn: int
+    step: int
+    sent_bill: int
+    raw_bill: int
+
+
+@dataclass(frozen=True, slots=True)
+class FailedCall:
+    """A call that gave no answer. `cause` is empty once its text is no longer kept."""
+
+    turn: int
+    step: int
+    at: float
+    kind: str
+    status: int | None
+    cause: str
+
+
 @dataclass(frozen=True, slots=True)
 class Overview:
-    """A conversation, with the records of its latest turns from `first_turn` on."""
+    """A conversation, with its latest model calls: those answered are `turns`."""
 
     id: str
     user: str | None
@@ -147,8 +227,14 @@ class Overview:
     mode: Mode
     state: State
     pins: list[Pin]
-    first_turn: int
-    turns: list[TurnRecord]
+    proxied: bool  # its client holds the history, so pins and the mode have no effect
+    observed: bool  # its requests went on unchanged, and its prompts were not sent
+    turns: list[AnsweredCall]
+    failures: list[FailedCall]
+    first_turn: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "first_turn", self.turns[0].turn if self.turns else 1)
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,19 +5,22 @@ for the upstream, and hand their calls of the store to `services.run`.
 """
 
 import time
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 
 from context_mode.conversation.conversation import Pin
 from context_mode.conversation.erasing import redact_user
-from context_mode.errors import InputError
+from context_mode.errors import BudgetError, InputError
 from context_mode.formats import codec_named
 from context_mode.messages.values import Payload
 from context_mode.planning.explain import Explanation
-from context_mode.server import chat_turn, records
+from context_mode.planning.states import State
 from context_mode.server.bodies import JSONRoute
+from context_mode.server.calls import answered_calls, failed_calls, find_call
+from context_mode.server.chat_prompts import PromptBuilder
 from context_mode.server.dependencies import (
     ChatCaller,
     PathText,
@@ -25,7 +28,9 @@ from context_mode.server.dependencies import (
     StoredConversation,
     TurnNumber,
 )
-from context_mode.server.errors import malformed, not_found
+from context_mode.server.errors import malformed
+from context_mode.server.proxied import is_proxied, refuse_if_proxied
+from context_mode.server.records import StoredCalls
 from context_mode.server.responses import JSONResponse
 from context_mode.server.schemas import (
     BuiltPrompt,
@@ -33,6 +38,7 @@ from context_mode.server.schemas import (
     ModeChoice,
     NewMemory,
     NewMessages,
+    NewPin,
     Overview,
     PromptRequest,
     Redacted,
@@ -40,7 +46,9 @@ from context_mode.server.schemas import (
     Rewind,
     Wording,
 )
+from context_mode.server.sent_prompts import SentPrompt
 from context_mode.server.services import Services
+from context_mode.server.turn_views import TurnView, view_of_prompt
 from context_mode.strategies.user_facts import Memory
 
 # Without the plain response class, a 204 would be labelled as JSON.
@@ -53,26 +61,41 @@ router = APIRouter(route_class=JSONRoute)
 def list_conversations(
     services: ServicesDep,
     user: str | None = None,
+    search: str = "",
     limit: Annotated[int, Query(ge=1)] = 200,
 ) -> Response:
-    """List the stored conversations, the latest first."""
-    listings = services.store.conversations(user)[:limit]
-    return JSONResponse([Listed(each.id, each.user, each.updated) for each in listings])
+    """List the stored conversations, the latest first.
+
+    With `search`, list those whose id or user has that text, in any letter case.
+    """
+    listed = [
+        Listed(each.id, each.user, each.updated)
+        for each in services.store.conversations(user)
+        if search.casefold() in f"{each.id} {each.user or ''}".casefold()
+    ]
+    return JSONResponse(listed[:limit])
 
 
 @router.get("/conversations/{id}", response_model=Overview)
 def overview(conversation: StoredConversation) -> Response:
-    """Show a conversation's mode, state and pins, and the record of each turn."""
-    events = records.current(conversation)
+    """Show a conversation's mode, state and pins, and the record of each call."""
+    calls = StoredCalls(conversation).calls
+    model = conversation.settings.model
+    proxied = is_proxied(conversation.id)
+    state = conversation.state
+    if proxied and calls:
+        state = State(calls[-1].record.state)  # its requests have no times to idle by
     content = Overview(
         id=conversation.id,
         user=conversation.user,
-        model=conversation.settings.model,
+        model=model,
         mode=conversation.mode,
-        state=conversation.state,
-        pins=conversation.pins,
-        first_turn=1,
-        turns=[records.record_of(event) for event in events],
+        state=state,
+        pins=[] if proxied else conversation.pins,
+        proxied=proxied,
+        observed=any(call.observed for call in calls),
+        turns=answered_calls(calls, model),
+        failures=failed_calls(calls),
     )
     return JSONResponse(content)
 
@@ -176,45 +199,77 @@ async def build_prompt(
     id: PathText, body: PromptRequest, services: ServicesDep, caller: ChatCaller
 ) -> Response:
     """Build the prompt that /chat would send, with no model call and nothing stored."""
-    config = services.config
-    conversation = await services.run(
-        services.open_existing, id, system=config.system, tokenizer=config.tokenizer
+    conversation = await services.run(services.open_existing, id)
+    limits = await services.limits.for_chat(
+        caller, body.reply_tokens, conversation=conversation.handle, model=body.model
     )
-    limits = await services.limits.for_chat(caller, body.max_tokens)
+    builder = PromptBuilder(conversation, services.config, limits, body)
+    prompt = await services.run(builder.build, time.time(), body.message)
+    built = BuiltPrompt(
+        messages=prompt.messages,
+        system=prompt.system,
+        tokens=prompt.tokens,
+        documents=prompt.documents,
+        explanation=await services.run(prompt.explain),
+    )
+    return JSONResponse(built)
 
-    def build() -> BuiltPrompt:
-        prompt = chat_turn.build_prompt(
-            conversation, limits, body.message, body.documents, time.time()
-        )
-        return BuiltPrompt(
-            messages=prompt.messages,
-            system=prompt.system,
-            tokens=prompt.tokens,
-            documents=prompt.documents,
-            explanation=prompt.explain(),
-        )
 
-    return JSONResponse(await services.run(build))
+async def _present_builder(
+    conversation: StoredConversation, services: ServicesDep, caller: ChatCaller
+) -> PromptBuilder:
+    """Return a builder for the conversation as it stands, with its latest model."""
+    settings = await services.run(lambda: conversation.settings)
+    limits = await services.limits.for_chat(
+        caller, None, conversation=conversation.handle, model=settings.model
+    )
+    config = services.config
+    request = PromptRequest(system=settings.system or None)
+    is_unset = not (config.budget or config.window)
+    return PromptBuilder(conversation, config, limits, request, keeps_budget=is_unset)
+
+
+PresentBuilder = Annotated[PromptBuilder, Depends(_present_builder)]
 
 
 @router.get("/conversations/{id}/turns/{number}", response_model=Explanation)
-def explain_turn(conversation: StoredConversation, number: TurnNumber) -> Response:
-    """Show where one turn's budget went, and what became of each message."""
-    events = records.current(conversation)
-    if number > len(events):
-        raise not_found(f"turn {number}: the conversation has records of {len(events)}")
-    return JSONResponse(records.explanation_of(events[number - 1], conversation))
+def explain_turn(
+    conversation: StoredConversation, number: TurnNumber, step: int | None = None
+) -> Response:
+    """Show where one call's budget went, and what became of each message.
+
+    Without `step`, the call is the turn's last.
+    """
+    stored = StoredCalls(conversation)
+    return JSONResponse(stored.explanation_of(find_call(stored.calls, number, step)))
+
+
+@router.get("/conversations/{id}/turns/{number}/view", response_model=TurnView)
+def view_turn(
+    conversation: StoredConversation, number: TurnNumber, step: int | None = None
+) -> Response:
+    """Show the prompt that one call sent, beside the whole history."""
+    stored = StoredCalls(conversation)
+    return JSONResponse(stored.view_of(find_call(stored.calls, number, step)))
 
 
 @router.get("/conversations/{id}/explanation", response_model=Explanation)
-def explain_now(conversation: StoredConversation) -> Response:
+def explain_now(builder: PresentBuilder) -> Response:
     """Explain a prompt that is built now, under the present mode and pins."""
-    return JSONResponse(conversation.build_prompt().explain())
+    return JSONResponse(builder.build(now=None).explain())
+
+
+@router.get("/conversations/{id}/view", response_model=TurnView)
+def view_now(builder: PresentBuilder) -> Response:
+    """Show a prompt that is built now, beside the whole history."""
+    prompt = builder.build(now=None)
+    return JSONResponse(view_of_prompt(prompt, SentPrompt.of(prompt), answer=None))
 
 
 @router.put("/conversations/{id}/mode", **_NO_CONTENT)
 def switch_mode(conversation: StoredConversation, body: ModeChoice) -> None:
     """Switch the mode. Nothing is lost."""
+    refuse_if_proxied(conversation.id)
     conversation.switch_mode(body.mode)
 
 
@@ -228,17 +283,28 @@ def pins(conversation: StoredConversation) -> Response:
 
 
 @router.post("/conversations/{id}/pins", response_model=Pin)
-def pin(conversation: StoredConversation, body: Wording) -> Response:
-    """Put a rule in the system message.
+def pin(
+    conversation: StoredConversation, body: NewPin, builder: PresentBuilder
+) -> Response:
+    """Put a rule in the system message, or with `message` restore a found one.
 
     This is the application speaking, so don't pass it untrusted text.
     """
+    refuse_if_proxied(conversation.id)
+    if body.message is not None:
+        found = Pin(body.text, body.message)
+        conversation.restore(found)
+        return JSONResponse(found)
+    # The pin must fit the budget that /chat will use, which may not be stored yet.
+    with suppress(BudgetError):
+        builder.store_settings(builder.build(now=None))
     return JSONResponse(conversation.pin(body.text))
 
 
 @router.delete("/conversations/{id}/pins", **_NO_CONTENT)
 def unpin(conversation: StoredConversation, body: Wording) -> None:
     """Take a rule out of force."""
+    refuse_if_proxied(conversation.id)
     conversation.unpin(body.text)
 
 

@@ -6,15 +6,17 @@ from fastapi import APIRouter, Depends, Response
 
 from context_mode.planning.explain import Explanation
 from context_mode.planning.states import Mode, State
+from context_mode.server.calls import answered_calls, failed_calls, find_call
 from context_mode.server.dependencies import PathText, ServicesDep, TurnNumber
 from context_mode.server.errors import APIError, not_found
-from context_mode.server.proxied import ProxySession
+from context_mode.server.proxied import CallText, ProxySession
 from context_mode.server.responses import JSONResponse
 from context_mode.server.schemas import Listed, Overview
+from context_mode.server.turn_views import TurnView, view_of_prompt
 
 router = APIRouter()
 
-# What follows is async because the sessions belong to the event loop's thread.
+# The sessions belong to the event loop's thread, so whatever reads them is async.
 
 
 async def _session(id: PathText, services: ServicesDep) -> ProxySession:
@@ -31,7 +33,7 @@ Session = Annotated[ProxySession, Depends(_session)]
 async def list_proxied(services: ServicesDep) -> Response:
     """List the proxied conversations that this worker remembers, the latest first."""
     listed = [
-        Listed(session.id, None, session.turns[-1].record.at)
+        Listed(session.id, session.user, session.calls[-1].record.at)
         for session in services.proxied.latest_first()
     ]
     return JSONResponse(listed)
@@ -39,30 +41,43 @@ async def list_proxied(services: ServicesDep) -> Response:
 
 @router.get("/proxied/{id}", response_model=Overview)
 async def proxied_overview(session: Session) -> Response:
-    """Show the record of each turn of a proxied conversation."""
-    turns = [turn.record for turn in session.turns]
+    """Show the record of each call of a proxied conversation."""
+    calls = list(session.calls)
     overview = Overview(
         id=session.id,
-        user=None,
+        user=session.user,
         model=session.model,
-        mode=Mode(turns[-1].mode),
-        state=State(turns[-1].state),
+        mode=Mode(calls[-1].record.mode),
+        state=State(calls[-1].record.state),
         pins=[],
-        first_turn=session.first_turn,
-        turns=turns,
+        proxied=True,
+        observed=calls[-1].observed,
+        turns=answered_calls(calls, session.model),
+        failures=failed_calls(calls),
     )
     return JSONResponse(overview)
 
 
-@router.get("/proxied/{id}/turns/{number}", response_model=Explanation)
-async def explain_proxied_turn(
-    session: Session, number: TurnNumber, services: ServicesDep
-) -> Response:
-    """Show where a proxied turn's budget went, while its prompt is still in memory."""
-    if number > session.turn_count:
-        raise not_found(f"turn {number}: the conversation has {session.turn_count}")
-    prompt = session.prompt_of(number)
-    if prompt is None:
+async def _text(
+    session: Session, number: TurnNumber, step: int | None = None
+) -> CallText:
+    call = find_call(session.calls, number, step)
+    if call.text is None:
         message = "this turn's prompt has left memory; --keep-proxied would store it"
         raise APIError(410, "gone", message)
-    return JSONResponse(await services.run(prompt.explain))
+    return call.text
+
+
+TextOfCall = Annotated[CallText, Depends(_text)]
+
+
+@router.get("/proxied/{id}/turns/{number}", response_model=Explanation)
+def explain_proxied_turn(text: TextOfCall) -> Response:
+    """Show where a proxied call's budget went, while its prompt is still in memory."""
+    return JSONResponse(text.prompt.explain())
+
+
+@router.get("/proxied/{id}/turns/{number}/view", response_model=TurnView)
+def view_proxied_turn(text: TextOfCall) -> Response:
+    """Show the prompt that a proxied call sent, beside the whole history."""
+    return JSONResponse(view_of_prompt(text.prompt, text.sent, text.answer or None))
