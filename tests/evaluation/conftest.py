@@ -2,6 +2,7 @@ import json
 
 import pytest
 from click.testing import CliRunner
+from support.browsing import browser, page  # noqa: F401
 
 from context_mode.cli import main
 

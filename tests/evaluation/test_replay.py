@@ -1,8 +1,7 @@
 import json
-import os
-import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support.recordings import MORNING, talk, tool_loop
@@ -53,6 +52,7 @@ def test_each_call_is_what_a_conversation_would_have_sent(replayed):
         > 0
     )
     assert replay["compactions"] == prompts[-1].compactions > 0
+    assert len(events(replay, "compaction")) == replay["compactions"]
     assert all(call["window_tokens"] <= 1000 for call in replay["calls"])
 
 
@@ -99,6 +99,23 @@ def test_a_tool_loop_makes_a_call_for_each_step(replayed):
         == request["calls"][0]["window_tokens"]
         > bare["calls"][0]["sent_tokens"]
     )
+
+
+def test_a_history_that_fits_shows_no_loss(run):
+    cafe = Path(__file__).parents[2] / "examples" / "cafe.jsonl"
+    (replay,) = json.loads(run("replay", cafe, "--json").stdout)["conversations"]
+    assert replay["totals"]["sent"]["saved_percent"] == 0
+
+
+def test_what_is_added_to_a_history_that_fits_is_named(run, file):
+    messages = [{"role": "user", "content": RULE}, *talk(40)[1:]]
+    name = file(messages)
+    (replay,) = json.loads(run("replay", name, "--json", "--budget", 6000).stdout)[
+        "conversations"
+    ]
+    added = replay["totals"]["sent"]["tokens"] - replay["totals"]["raw"]["tokens"]
+    assert replay["totals"]["sent"]["saved_percent"] == 0 < added
+    assert f"added {added:,} tokens" in run("replay", name, "--budget", 6000).stdout
 
 
 def test_rules_are_reported_as_they_come_and_go(replayed):
@@ -215,34 +232,43 @@ def test_the_page_needs_no_server_extra(file, tmp_path):
         cwd=tmp_path,
         check=True,
     )
-    assert "Charts.tokensPerTurn" in (tmp_path / "p.html").read_text("utf-8")
+    assert "class TokenChart" in (tmp_path / "p.html").read_text("utf-8")
 
 
 def test_the_page_draws_its_charts_loads_nothing_and_keeps_text_as_text(
-    run, file, tmp_path
+    run, file, tmp_path, page
 ):
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(
-            "chromium is not installed"
-        )
-    from playwright.sync_api import sync_playwright
-
     names = file(pinned(MARKUP + " $data \ud83d"), "<b>.json"), file([], "empty.json")
     assert run("replay", *names, "--html", "page.html").exit_code == 0
-    url, requests, problems = (tmp_path / "page.html").as_uri(), [], []
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=chromium) as browser,
-    ):
-        page = browser.new_page()
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda message: problems.append(message.text))
-        page.goto(url)
-        assert page.locator("h2").all_inner_texts() == list(names)
-        assert page.locator("li").first.inner_text().startswith(f"{MARKUP} $data")
-        assert page.locator("polyline.cm-sent").count() == 1
-        assert page.locator("path.cm-compaction").count() > 0
-        assert page.locator("img, h2 b").count() == 0
-        assert page.title() == "context-mode replay"
-    assert (requests, problems) == ([url], [])
+    url = (tmp_path / "page.html").as_uri()
+    requests = []
+    logged = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: logged.append(message.text))
+    page.goto(url)
+    assert page.locator("h2").all_inner_texts() == list(names)
+    assert page.locator("li").first.inner_text().startswith(f"{MARKUP} $data")
+    assert page.locator("polyline.cm-sent").count() == 1
+    assert page.locator("path.cm-compaction").count() > 0
+    assert page.locator("img, h2 b").count() == 0
+    assert page.title() == "context-mode replay"
+    assert (requests, logged) == ([url], [])
+
+
+def test_an_agents_chart_and_table_number_its_compactions_alike(
+    run, file, tmp_path, page
+):
+    name = file(talk(3) + tool_loop(20))
+    run("replay", name, "--budget", 1000, "--html", "page.html")
+    page.goto((tmp_path / "page.html").as_uri())
+    rows = page.locator(".events tr", has_text="compaction")
+    listed = rows.locator("td:first-child").all_inner_texts()
+    assert listed and all(number.startswith("4.") for number in listed)
+
+    charted = []
+    page.locator(".cm-plot").scroll_into_view_if_needed()
+    for mark in page.locator("path.cm-compaction").all():
+        box = mark.bounding_box()
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 30)
+        charted.append(page.inner_text(".cm-readout").split()[1].rstrip(":"))
+    assert charted == listed

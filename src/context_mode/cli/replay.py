@@ -20,6 +20,7 @@ from context_mode.files import read_sources
 _APPROACHES = {"sent": "context-mode", "window": "sliding window", "raw": "everything"}
 _EVENT_LABELS = {
     "state": "",
+    "compaction": "compacted: ",
     "rule": "rule found: ",
     "retired": "rule retired: ",
     "error": "does not fit: ",
@@ -115,6 +116,8 @@ def _report(replay: Replay) -> list[str]:
             "The file has no times, so its messages are taken to be "
             f"{PACE:g} seconds apart."
         )
+    if replay.note:
+        lines.append(replay.note)
     if failed := sum(event.kind == "error" for event in replay.events):
         lines.append(
             "Further calls that did not fit the budget, "
@@ -158,4 +161,4 @@ def _bills(totals: dict[str, dict[str, Any]]) -> list[str]:
 def _event_line(event: Event, timed: bool) -> str:
     when = f"{datetime.fromtimestamp(event.at):%Y-%m-%d %H:%M}  " if timed else ""
     label = _EVENT_LABELS[event.kind]
-    return f"turn {event.turn:<5} {when}{label}{one_line(event.text, 300)}"
+    return f"turn {event.number:<5} {when}{label}{one_line(event.text, 300)}"

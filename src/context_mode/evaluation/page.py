@@ -3,15 +3,21 @@
 import base64
 import hashlib
 import json
+import re
 from importlib.resources import files
 from string import Template
 
 from context_mode.evaluation.replay import Replay
 
+# Those that replay.js imports, each after those that it needs.
+_MODULES = ("dom.js", "format.js", "bars.js", "token-chart.js")
+_IMPORT = re.compile(r"^import [^;]*;\n", re.MULTILINE)
+
 
 def page_of(replays: list[Replay]) -> str:
     style = _dashboard_file("charts.css") + _own_file("replay.css")
-    script = _dashboard_file("charts.js") + _own_file("replay.js")
+    modules = [*map(_dashboard_file, _MODULES), _own_file("replay.js")]
+    script = _IMPORT.sub("", "\n".join(modules))
     data = json.dumps([replay.to_dict() for replay in replays], separators=(",", ":"))
     # Without "<", no text can end the element that holds it.
     data = data.replace("<", "\\u003c")

@@ -16,8 +16,16 @@ from context_mode.messages.message import Message
 @dataclass(frozen=True, slots=True)
 class Moment:
     turn: int
+    step: int  # from 1: which model call of the turn it is, or leads to
     message: int  # the number of the latest message, from 1
     at: float
+
+    @property
+    def number(self) -> str:
+        """Its turn, as the charts write it: "4.2" is the second step of turn 4."""
+        if self.step == 1:
+            return str(self.turn)
+        return f"{self.turn}.{self.step}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +39,7 @@ class ModelCall(Moment):
     state: str
     budget: int
     compactions: int
+    trimmed: int
     raw_tokens: int
     sent_tokens: int
     window_tokens: int
@@ -43,7 +52,7 @@ class ModelCall(Moment):
 
 @dataclass(frozen=True, slots=True)
 class Event(Moment):
-    kind: str  # state, rule, retired or error
+    kind: str  # state, compaction, rule, retired or error
     text: str
 
 
@@ -62,10 +71,28 @@ class Replay:
 
     @property
     def compactions(self) -> int:
-        return max((call.compactions for call in self.calls), default=0)
+        return sum(event.kind == "compaction" for event in self.events)
+
+    @property
+    def note(self) -> str | None:
+        """What the totals would hide: that prompts were longer than the history."""
+        added = sum(call.sent_tokens - call.raw_tokens for call in self.calls)
+        if added <= 0:
+            return None
+        cause = "Little was cut"
+        if not any(call.trimmed for call in self.calls):
+            cause = "Everything fits the budget"
+        return (
+            f"{cause}, so there was nothing to save. Reminders of rules and other "
+            f"notes added {added:,} tokens."
+        )
 
     def to_dict(self) -> dict[str, Any]:
-        derived = {"compactions": self.compactions, "totals": totals_of(self.calls)}
+        derived = {
+            "compactions": self.compactions,
+            "note": self.note,
+            "totals": totals_of(self.calls),
+        }
         return asdict(self) | derived
 
 
@@ -78,7 +105,7 @@ def totals_of(calls: list[ModelCall]) -> dict[str, dict[str, Any]]:
         reused = sum(getattr(call, f"{approach}_reused") for call in calls)
         totals[approach] = {
             "tokens": tokens,
-            "saved_percent": round(100 * (raw - tokens) / (raw or 1), 1),
+            "saved_percent": round(100 * max(0, raw - tokens) / (raw or 1), 1),
             "reused_percent": round(100 * reused / (tokens or 1), 1),
             "uncached_tokens": tokens - reused,
             "billed": _bills_of(calls, approach),
@@ -131,7 +158,8 @@ class _Player:
         self._tools = recording.tools
         self._settings = chat.settings
         self._window = SlidingWindow(chat, recording.tools)
-        self._now = Moment(turn=0, message=0, at=0.0)
+        self._now = Moment(turn=0, step=1, message=0, at=0.0)
+        self._step = 1  # of the next call
         self._last_prompt: Prompt | None = None
         self._last_window_start = 0
         self._caches = {name: ProviderCache(rule) for name, rule in RULES.items()}
@@ -149,11 +177,13 @@ class _Player:
         self._window.add(message.payload)
         if message.role == "user":
             self._replay.turns += 1
-        self._now = Moment(self._replay.turns, self._now.message + 1, at)
+            self._step = 1
+        self._now = Moment(self._replay.turns, self._step, self._now.message + 1, at)
         if message.role == "user":
             self._record_rule_changes()
 
     def call_model(self) -> None:
+        self._step += 1
         begun = time.perf_counter()
         try:
             prompt = self._chat.build_prompt(now=self._now.at, tools=self._tools)
@@ -162,9 +192,7 @@ class _Player:
             return
         build_seconds = time.perf_counter() - begun
 
-        state = self._last_prompt.state if self._last_prompt else State.ACTIVE
-        if prompt.state is not state:
-            self._record("state", f"{state} → {prompt.state}")
+        self._record_changes(prompt)
         window_start = self._window.start()
         reuse = self._reuse(prompt, window_start)
         call = ModelCall(
@@ -172,6 +200,7 @@ class _Player:
             state=prompt.state.value,
             budget=prompt.budget,
             compactions=prompt.compactions,
+            trimmed=prompt.trimmed,
             raw_tokens=prompt.raw_tokens,
             sent_tokens=prompt.tokens,
             window_tokens=self._window.tokens(window_start),
@@ -232,6 +261,15 @@ class _Player:
             same += 1
         counted = sum(map(self._window.count, messages[same:]))
         return math.ceil(counted * self._settings.safety)
+
+    def _record_changes(self, prompt: Prompt) -> None:
+        last = self._last_prompt
+        state = last.state if last else State.ACTIVE
+        if prompt.state is not state:
+            self._record("state", f"{state} → {prompt.state}")
+        if prompt.compactions > (last.compactions if last else 0):
+            text = f"{prompt.tokens:,} tokens sent of {prompt.raw_tokens:,}"
+            self._record("compaction", text)
 
     def _record_rule_changes(self) -> None:
         before = dict.fromkeys(self._replay.rules)

@@ -1,51 +1,95 @@
+/* The page of `context-mode replay --html`. page.py joins it to the modules that it
+ * imports, which are the dashboard's. */
 
-/* The page of `context-mode replay --html`. Text goes in through append(), which never reads it as markup. */
-(() => {
-  const WAYS = { sent: "context-mode", window: "sliding window", raw: "everything" };
+import { drawBudget, drawLatency } from "./bars.js";
+import { byId, element, fill } from "./dom.js";
+import { callNumber, whole } from "./format.js";
+import { TokenChart } from "./token-chart.js";
 
-  function element(tag, className, children = []) {
-    const node = Object.assign(document.createElement(tag), { className });
-    for (const child of children) node.append(child);
-    return node;
-  }
+const APPROACHES = {
+  sent: "context-mode",
+  window: "sliding window",
+  raw: "everything",
+};
 
-  function table(className, headings, rows) {
-    const row = (tag, cells) => element("tr", "", cells.map((cell) => element(tag, "", [cell])));
-    return element("table", className, [row("th", headings), ...rows.map((cells) => row("td", cells))]);
-  }
+function table(className, headings, rows) {
+  const row = (tag, cells) =>
+    element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
+  const node = element("table", { className });
+  fill(node, [row("th", headings), ...rows.map((cells) => row("td", cells))]);
+  return node;
+}
 
-  function show(replay) {
-    const { calls, events, rules, totals } = replay;
-    const counts = ["messages", "turns", "compactions", "budget"].map((name) => `${name} ${Charts.whole(replay[name])}`);
-    const about = [...counts, `model calls ${Charts.whole(calls.length)}`, `mode ${replay.mode}`];
-    if (!replay.timed) about.push("no times in the file");
-    const header = element("header", "", [element("h2", "", [replay.name]), element("p", "cm-muted", [about.join(" · ")])]);
-    const article = document.querySelector("main").appendChild(element("article", "", [header]));
-    const card = (title, className, content = element("div", "")) => {
-      article.append(element("section", className, [element("h3", "", [title]), content]));
-      return content;
-    };
-    const none = () => element("span", "cm-empty", ["None."]);
+const none = () => element("span", { className: "cm-empty" }, "None.");
 
-    const costs = Object.entries(WAYS).map(([way, name]) => {
-      const { tokens, saved_percent, reused_percent, uncached_tokens } = totals[way];
-      return [name, Charts.whole(tokens), `${saved_percent.toFixed(1)}%`, `${reused_percent.toFixed(1)}%`, Charts.whole(uncached_tokens)];
-    });
-    card("All prompts together", "wide", table("totals", ["", "tokens", "saved", "cache reuse", "uncached tokens"], costs));
-    const cacheRules = Object.keys(totals.raw.billed);
-    const bills = Object.entries(WAYS).map(([way, name]) => {
-      const billed = cacheRules.map((rule) => totals[way].billed[rule]);
-      return [name, ...billed.map(({ tokens, percent }) => `${Charts.whole(tokens)} (${percent.toFixed(0)}%)`)];
-    });
-    card("The bill under each cache rule, in uncached tokens", "wide", table("totals", ["", ...cacheRules], bills));
-    Charts.tokensPerTurn(card("Tokens per model call", "wide"), calls);
-    Charts.latencyByState(card("Time to build a prompt", ""), calls, "build_seconds");
-    Charts.budgetBar(card("The last prompt", ""), replay.parts, replay.budget);
-    card("Rules in force at the end", "wide", rules.length ? element("ul", "", rules.map((rule) => element("li", "", [rule]))) : none());
-    const time = (at) => (replay.timed ? new Date(at * 1000).toLocaleString("sv").slice(0, 16) : "");
-    const rows = events.map((event) => [event.turn, time(event.at), event.kind, event.text]);
-    card("What happened", "wide", rows.length ? table("events", ["turn", replay.timed ? "time" : "", "event", ""], rows) : none());
-  }
+function header(replay) {
+  const names = ["messages", "turns", "compactions", "budget"];
+  const about = names.map((name) => `${name} ${whole(replay[name])}`);
+  about.push(`model calls ${whole(replay.calls.length)}`, `mode ${replay.mode}`);
+  if (!replay.timed) about.push("no times in the file");
+  const muted = (text) => element("p", { className: "cm-muted" }, text);
+  return element(
+    "header",
+    {},
+    element("h2", {}, replay.name),
+    muted(about.join(" · ")),
+    replay.note !== null && muted(replay.note),
+  );
+}
 
-  JSON.parse(document.getElementById("replays").textContent).forEach(show);
-})();
+function costTable(totals) {
+  const rows = Object.entries(APPROACHES).map(([approach, name]) => {
+    const { tokens, saved_percent, reused_percent, uncached_tokens } = totals[approach];
+    const shares = [saved_percent, reused_percent].map((each) => `${each.toFixed(1)}%`);
+    return [name, whole(tokens), ...shares, whole(uncached_tokens)];
+  });
+  const headings = ["", "tokens", "saved", "cache reuse", "uncached tokens"];
+  return table("totals", headings, rows);
+}
+
+function billTable(totals) {
+  const cell = ({ tokens, percent }) => `${whole(tokens)} (${percent.toFixed(0)}%)`;
+  const rows = Object.entries(APPROACHES).map(([approach, name]) => [
+    name,
+    ...Object.values(totals[approach].billed).map(cell),
+  ]);
+  return table("totals", ["", ...Object.keys(totals.raw.billed)], rows);
+}
+
+function ruleList(rules) {
+  if (!rules.length) return none();
+  return element("ul", {}, ...rules.map((rule) => element("li", {}, rule)));
+}
+
+function eventTable({ events, timed }) {
+  if (!events.length) return none();
+  // Swedish has the order of ISO 8601.
+  const time = (at) => new Date(at * 1000).toLocaleString("sv").slice(0, 16);
+  const rows = events.map((event) => [
+    callNumber(event),
+    timed ? time(event.at) : "",
+    event.kind,
+    event.text,
+  ]);
+  return table("events", ["turn", timed ? "time" : "", "event", ""], rows);
+}
+
+function show(replay) {
+  const article = element("article", {}, header(replay));
+  document.querySelector("main").append(article);
+  const card = (title, className, content = element("div", {})) => {
+    const heading = element("h3", {}, title);
+    article.append(element("section", { className }, heading, content));
+    return content;
+  };
+  const billTitle = "The bill under each cache rule, in uncached tokens";
+  card("All prompts together", "wide", costTable(replay.totals));
+  card(billTitle, "wide", billTable(replay.totals));
+  new TokenChart(card("Tokens of each model call", "wide")).show(replay.calls);
+  drawLatency(card("Time to build a prompt", ""), replay.calls, "build_seconds");
+  drawBudget(card("The last prompt", ""), replay.parts, replay.budget);
+  card("Rules in force at the end", "wide", ruleList(replay.rules));
+  card("What happened", "wide", eventTable(replay));
+}
+
+JSON.parse(byId("replays").textContent).forEach(show);
