@@ -1,9 +1,9 @@
 """The proxy beside a direct call, against a test upstream on loopback.
 
-    python benchmarks/server.py [turn] [streams] [cold] [memory]
+    python benchmarks/server.py [turn] [streams] [cold] [memory] [live] [full] [growth]
 
-It runs on Linux only, in under two minutes. The callers and the upstream use aiohttp,
-which takes little of the CPU that they share with the proxy.
+It runs on Linux only, and all of it takes about ten minutes. The callers and the
+upstream use aiohttp, which takes little of the CPU that they share with the proxy.
 """
 
 import asyncio
@@ -31,9 +31,19 @@ STREAMS = 200
 EVENTS = 40  # in one stream
 EVENT_SECONDS = 0.1
 CONVERSATIONS = 10_000
-MAX_SECONDS = 300  # for one measurement
+LIVE_CONVERSATIONS = 500
+LIVE_MESSAGES = 1001
+COLD_CONVERSATIONS = 40
+SMALL_CACHE_MB = 100
+MAX_SECONDS = 900  # for one measurement
 
-ROUTE = "/v1/chat/completions"
+ROUTES = {
+    "chat": "/v1/chat/completions",
+    "responses": "/v1/responses",
+    "anthropic": "/v1/messages",
+    "gemini": "/v1beta/models/gemini-2.5-pro:generateContent",
+}
+ROUTE = ROUTES["chat"]
 
 _SUBJECTS = (
     "invoice router garden ticket release meeting backup report kitchen train hotel "
@@ -67,6 +77,12 @@ class Bench(NamedTuple):
     direct: str
     proxy: str
     proxy_pid: int
+
+    def speaking(self, api: str) -> "Bench":
+        return self._replace(
+            direct=self.direct.replace(ROUTE, ROUTES[api]),
+            proxy=self.proxy.replace(ROUTE, ROUTES[api]),
+        )
 
     async def time_call(self, url: str, body: bytes, key: str = "key") -> float:
         headers = {"authorization": f"Bearer {key}"}
@@ -121,6 +137,32 @@ def body_of(messages: list[dict[str, str]], stream: bool = False) -> bytes:
     return json.dumps(body).encode()
 
 
+def body_in(api: str, messages: list[dict[str, str]]) -> bytes:
+    """Write a request in any API. Anthropic's has a cache marker on its last block."""
+    if api == "chat":
+        return body_of(messages)
+    body: dict[str, object]
+    if api == "responses":
+        body = {"model": "gpt-5", "input": messages}
+    elif api == "anthropic":
+        marker = {"type": "ephemeral"}
+        text = {
+            "type": "text",
+            "text": messages[-1]["content"],
+            "cache_control": marker,
+        }
+        marked = [*messages[:-1], {"role": "user", "content": [text]}]
+        body = {"model": "claude-sonnet-4-5", "max_tokens": 1000, "messages": marked}
+    else:
+        roles = {"user": "user", "assistant": "model"}
+        contents = [
+            {"role": roles[message["role"]], "parts": [{"text": message["content"]}]}
+            for message in messages
+        ]
+        body = {"contents": contents}
+    return json.dumps(body).encode()
+
+
 def ms(seconds: float) -> str:
     return f"{seconds * 1000:,.1f} ms"
 
@@ -130,20 +172,27 @@ def side_by_side(direct: dict[str, str], proxy: dict[str, str]) -> list[Row]:
 
 
 async def turn(bench: Bench) -> list[Row]:
+    rows = []
+    for api in ROUTES:
+        rows += await turn_in(api, bench.speaking(api))
+    return rows
+
+
+async def turn_in(api: str, bench: Bench) -> list[Row]:
     messages = history(1001 + 2 * TURNS, 1)
-    await bench.time_call(bench.proxy, body_of(messages[:999]))
+    await bench.time_call(bench.proxy, body_in(api, messages[:999]))
 
     direct = []
     proxy = []
     cpu_before = bench.proxy_cpu_seconds()
     for length in range(1001, len(messages), 2):
-        body = body_of(messages[:length])
+        body = body_in(api, messages[:length])
         direct.append(await bench.time_call(bench.direct, body))
         proxy.append(await bench.time_call(bench.proxy, body))
     cpu = bench.proxy_cpu_seconds() - cpu_before
 
     def column(seconds: list[float]) -> dict[str, str]:
-        title = f"A turn of a seen history, 1,001 to {len(messages) - 2:,} messages"
+        title = f"A warm turn in {api}, 1,001 to {len(messages) - 2:,} messages"
         return {
             f"{title}: median": ms(median(seconds)),
             "  95th percentile": ms(quantiles(seconds, n=20)[-1]),
@@ -186,22 +235,32 @@ async def streams(bench: Bench) -> list[Row]:
 
 
 async def cold(bench: Bench) -> list[Row]:
-    large = body_of(history(10_001, 2))
-    small = body_of(history(5, 3))
+    small = body_of(history(5, 0))
 
-    async def column(url: str) -> dict[str, str]:
-        large_call = asyncio.create_task(bench.time_call(url, large))
+    async def column(url: str, title: str, bodies: list[bytes]) -> dict[str, str]:
+        large_calls = asyncio.gather(*(bench.time_call(url, body) for body in bodies))
         others = []
-        while not large_call.done():
+        while not large_calls.done():
             others.append(await bench.time_call(url, small))
             await asyncio.sleep(0.01)
         return {
-            "A cold request of 10,001 messages": ms(await large_call),
-            "  short requests meanwhile, median": ms(median(others)),
-            "  the slowest of them": ms(max(others)),
+            title: ms(max(await large_calls)),
+            "  small requests meanwhile, median": ms(median(others)),
+            "  the slowest of them (goal: under 200 ms)": ms(max(others)),
         }
 
-    return side_by_side(await column(bench.direct), await column(bench.proxy))
+    seeds = range(2, 2 + COLD_CONVERSATIONS)
+    cases = {
+        "A cold request of 10,001 messages": [body_of(history(10_001, 1))],
+        f"{COLD_CONVERSATIONS} cold requests of {LIVE_MESSAGES:,} messages at once": [
+            body_of(history(LIVE_MESSAGES, seed)) for seed in seeds
+        ],
+    }
+    rows = []
+    for title, bodies in cases.items():
+        direct = await column(bench.direct, title, bodies)
+        rows += side_by_side(direct, await column(bench.proxy, title, bodies))
+    return rows
 
 
 async def memory(bench: Bench) -> list[Row]:
@@ -222,12 +281,69 @@ async def memory(bench: Bench) -> list[Row]:
     return rows
 
 
-MEASUREMENTS = {"turn": turn, "streams": streams, "cold": cold, "memory": memory}
+async def take_turns(bench: Bench, count: int, length: int) -> float:
+    """Give each conversation a turn, and return the proxy's mean CPU time for one."""
+    cpu_before = bench.proxy_cpu_seconds()
+    for number in range(count):
+        await bench.time_call(bench.proxy, body_of(history(length, number)))
+    return (bench.proxy_cpu_seconds() - cpu_before) / count
+
+
+async def live(bench: Bench) -> list[Row]:
+    """All the conversations have one key, and take turns in a ring."""
+    title = f"{LIVE_CONVERSATIONS} conversations of {LIVE_MESSAGES:,} messages"
+    rows = []
+    for number, label in enumerate(
+        (f"{title}: CPU time, first turn", "  second turn", "  third turn")
+    ):
+        cpu = await take_turns(bench, LIVE_CONVERSATIONS, LIVE_MESSAGES + 2 * number)
+        rows.append(Row(label, proxy=ms(cpu)))
+    memory = Row("  resident memory (goal: under 2,000 MB)", proxy=bench.proxy_memory())
+    return [*rows, memory]
+
+
+async def full(bench: Bench) -> list[Row]:
+    """Add live conversations until there are more than the cache can hold."""
+    rows = [Row(f"CPU time for a turn, with a cache of {SMALL_CACHE_MB} MB")]
+    length = LIVE_MESSAGES
+    for count in (30, 40, 50, 80):
+        await take_turns(bench, count, length)
+        cpu = await take_turns(bench, count, length + 2)
+        length += 4
+        rows.append(Row(f"  {count} live conversations", proxy=ms(cpu)))
+    return [*rows, Row("  resident memory", proxy=bench.proxy_memory())]
+
+
+async def growth(bench: Bench) -> list[Row]:
+    rows = [Row("CPU time for each 1,000 messages of a history")]
+    for length in (1001, 10_001, 100_001):
+        messages = history(length + 20, length)
+        ends = {"cold": [length], "warm": range(length + 2, length + 21, 2)}
+        for label, lengths in ends.items():
+            cpu_before = bench.proxy_cpu_seconds()
+            for end in lengths:
+                await bench.time_call(bench.proxy, body_of(messages[:end]))
+            cpu = (bench.proxy_cpu_seconds() - cpu_before) / len(lengths)
+            rows.append(Row(f"  {length:,}, {label}", proxy=ms(cpu * 1000 / length)))
+        rows.append(Row("    resident memory", proxy=bench.proxy_memory()))
+    return rows
+
+
+MEASUREMENTS = {
+    each.__name__: each for each in (turn, streams, cold, memory, live, full, growth)
+}
 
 
 def run_upstream(port: int) -> None:
     """Answer at once and parse nothing, so that all the difference is the proxy's."""
-    completion = {"choices": [{"message": {"content": "OK."}, "finish_reason": "stop"}]}
+    text = [{"type": "text", "text": "OK."}]
+    # It is a reply in each of the APIs.
+    completion = {
+        "choices": [{"message": {"content": "OK."}, "finish_reason": "stop"}],
+        "output": [{"type": "message", "content": text}],
+        "content": text,
+        "candidates": [{"content": {"parts": [{"text": "OK."}]}}],
+    }
     piece = {"choices": [{"index": 0, "delta": {"content": "word "}}]}
     event = f"data: {json.dumps(piece)}\n\n".encode()
 
@@ -244,7 +360,8 @@ def run_upstream(port: int) -> None:
         return response
 
     app = web.Application(client_max_size=32_000_000)
-    app.router.add_post(ROUTE, answer)
+    for route in ROUTES.values():
+        app.router.add_post(route, answer)
     web.run_app(
         app, host="127.0.0.1", port=port, print=None, access_log=None, backlog=1024
     )
@@ -264,12 +381,12 @@ def wait_for(port: int) -> None:
 
 
 @contextmanager
-def running_proxy(port: int, upstream_port: int) -> Iterator[int]:
+def running_proxy(port: int, upstream_port: int, *options: str) -> Iterator[int]:
     """Run the server without the user's own settings, and yield its process id."""
     environment = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(("OPENAI", "CONTEXT_MODE"))
+        if not name.startswith(("OPENAI", "ANTHROPIC", "GEMINI", "CONTEXT_MODE"))
     }
     with tempfile.TemporaryDirectory() as folder:
         command = [
@@ -278,7 +395,9 @@ def running_proxy(port: int, upstream_port: int) -> Iterator[int]:
             f"--upstream=http://127.0.0.1:{upstream_port}/v1",
             f"--budget={BUDGET}",
             f"--store={folder}/db",
+            *options,
         ]
+        environment["XDG_DATA_HOME"] = folder
         silent = subprocess.DEVNULL
         process = subprocess.Popen(
             command, stdout=silent, stderr=silent, env=environment
@@ -321,7 +440,8 @@ def main(names: list[str]) -> None:
     for name in names or MEASUREMENTS:
         # Each measurement has a new process.
         port = free_port()
-        with running_proxy(port, upstream_port) as pid:
+        options = [f"--cache-size={SMALL_CACHE_MB}"] if name == "full" else []
+        with running_proxy(port, upstream_port, *options) as pid:
             for row in asyncio.run(measure(name, upstream_port, port, pid)):
                 print_row(row)
 

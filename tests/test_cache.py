@@ -17,13 +17,12 @@ def test_the_values_of_one_request_stay_however_large():
     assert cache.borrow("history", bool) == "history"
 
 
-def test_the_size_is_a_setting_and_bounds_even_empty_values():
+def test_the_size_is_a_setting():
     cache = Cache()
-    for number in range(1000):
-        cache.put(number, f"value {number}", 0)
-    assert all(cache.peek(number, bool) for number in range(1000))
-    cache.resize(megabytes=1)
-    assert 2 < sum(bool(cache.peek(number, bool)) for number in range(1000)) < 100
+    for number in range(100):
+        cache.put(number, f"value {number}", MEGABYTE)
+    cache.resize(megabytes=10)
+    assert sum(bool(cache.peek(number, bool)) for number in range(100)) == 10
 
 
 @pytest.mark.parametrize(
@@ -59,10 +58,10 @@ def test_a_key_may_have_several_values_and_each_is_lent_once():
     assert lent == ["a2", "a1", None]
 
 
-def test_many_small_values_of_a_key_leave_its_large_one_in_place():
+def test_small_values_are_bounded_and_push_out_only_each_other():
     cache = Cache()
-    cache.put(None, "the large one", MEGABYTE)
-    for number in range(1100):
-        cache.put(None, str(number), 1)
-    assert cache.borrow(None, len) == "the large one"
-    assert cache.borrow(None, "0".__eq__) is None
+    cache.put("large", "the large one", MEGABYTE)
+    for number in range(10_000):
+        cache.put(number, f"value {number}", 1)
+    assert cache.peek("large", bool)
+    assert sum(bool(cache.peek(number, bool)) for number in range(10_000)) == 512

@@ -14,12 +14,12 @@ from typing import Any
 BYTES_PER_CHARACTER = 4
 MOST_CHARACTERS = 64_000_000  # unless the cache is resized
 
-# What any value weighs, for the objects that even an empty one has.
-_LEAST_CHARACTERS = 5000
-# A shared value keeps its store open, so fewer of those are held.
-_LEAST_SHARED_CHARACTERS = 125_000
-# A look-up may try each value of a key.
-_MOST_PER_KEY = 1024
+# The cache holds one small value for each so many characters of its size. A shared
+# value weighs at least that, since it keeps its store open.
+_SLOT_CHARACTERS = 125_000
+# Values below this weight are quick to make again. However many there are, they push
+# out only each other.
+_SMALL_CHARACTERS = 32_000
 # One request may use so many values. They must not push each other out, however large.
 _SPARED = 2
 # A value that has not been used for this long is taken to be of an ended conversation.
@@ -31,7 +31,7 @@ Rating = Callable[[Any], int]
 @dataclass(slots=True)
 class _Entry:
     key: Hashable
-    least_characters: int
+    least_characters: int = 0
     characters: int = 0
     used_at: float = 0.0
 
@@ -55,6 +55,7 @@ class Cache:
         self._by_key: dict[Hashable, list[Any]] = {}
         # By value, from the least recently used.
         self._entries: OrderedDict[Any, _Entry] = OrderedDict()
+        self._small: OrderedDict[Any, _Entry] = OrderedDict()
         self._characters = 0
 
     def resize(self, megabytes: float) -> None:
@@ -67,7 +68,7 @@ class Cache:
         """Return the one value of this key, making it if there is none."""
         with self._lock:
             if key not in self._by_key:
-                self._add(make(), _Entry(key, _LEAST_SHARED_CHARACTERS), characters=0)
+                self._add(make(), _Entry(key, _SLOT_CHARACTERS), characters=0)
             return self._by_key[key][0]
 
     def peek(self, key: Hashable, rate: Rating) -> Any:
@@ -89,7 +90,7 @@ class Cache:
         """Add a value to those of a key, or put back one that was borrowed."""
         with self._lock:
             self._drop(value)
-            self._add(value, _Entry(key, _LEAST_CHARACTERS), characters)
+            self._add(value, _Entry(key), characters)
 
     def touch(self, value: Any, characters: int) -> None:
         """Note that a value was used, and how large it is now."""
@@ -115,16 +116,9 @@ class Cache:
         return best
 
     def _add(self, value: Any, entry: _Entry, characters: int) -> None:
-        values = self._by_key.setdefault(entry.key, [])
-        values.append(value)
-        if len(values) > _MOST_PER_KEY:
-            # The smallest is the quickest to make again.
-            self._drop(min(values[:-1], key=self._characters_of))
+        self._by_key.setdefault(entry.key, []).append(value)
         self._entries[value] = entry
         self._touch(value, characters)
-
-    def _characters_of(self, value: Any) -> int:
-        return self._entries[value].characters
 
     def _touch(self, value: Any, characters: int) -> None:
         entry = self._entries[value]
@@ -133,21 +127,30 @@ class Cache:
         entry.characters = characters
         entry.used_at = time.monotonic()
         self._entries.move_to_end(value)
+        self._small.pop(value, None)
+        if characters < _SMALL_CHARACTERS:
+            self._small[value] = entry
         self._evict()
 
     def _evict(self) -> None:
-        entries = self._entries
-        while self._characters > self._most_characters and len(entries) > _SPARED:
-            victim = next(iter(entries))
-            if time.monotonic() - entries[victim].used_at < _IDLE_SECONDS:
-                place = self._random.randrange(len(entries) - _SPARED)
-                victim = next(islice(entries, place, None))
-            self._drop(victim)
+        most_small = max(_SPARED, self._most_characters // _SLOT_CHARACTERS)
+        while len(self._small) > most_small:
+            self._drop(self._victim_among(self._small))
+        while self._characters > self._most_characters and len(self._entries) > _SPARED:
+            self._drop(self._victim_among(self._entries))
+
+    def _victim_among(self, entries: OrderedDict[Any, _Entry]) -> Any:
+        oldest = next(iter(entries))
+        if time.monotonic() - entries[oldest].used_at > _IDLE_SECONDS:
+            return oldest
+        place = self._random.randrange(len(entries) - _SPARED)
+        return next(islice(entries, place, None))
 
     def _drop(self, value: Any) -> None:
         entry = self._entries.pop(value, None)
         if entry is None:
             return
+        self._small.pop(value, None)
         self._characters -= entry.characters
         values = self._by_key[entry.key]
         values.remove(value)
