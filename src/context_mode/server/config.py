@@ -46,7 +46,7 @@ class Config:
     keep_proxied: bool = False
     observe: bool = False
     cache_marks: bool | None = None
-    cache_size: int = 1500  # in megabytes
+    cache_size: int = 1600  # in megabytes
     max_body: int = 32_000_000
     timeout: float = 600.0
     sweep_every: float = 20 * 60

@@ -11,11 +11,9 @@ from fastapi import Depends, Path, Request
 from pydantic import AfterValidator
 
 from context_mode.conversation.conversation import Conversation
-from context_mode.server.apis import provider_of
 from context_mode.server.callers import Caller
 from context_mode.server.guard import has_token, token_needed
 from context_mode.server.services import Services
-from context_mode.server.upstreams import Upstream
 
 # Routing leaves the path as it was sent, so each part is decoded here.
 PathText = Annotated[str, Path(), AfterValidator(unquote)]
@@ -35,19 +33,6 @@ async def _chat_caller(request: Request, services: ServicesDep) -> Caller:
     return Caller.of(request.headers, None, upstream.credentials)
 
 
-async def _proxy_upstream(request: Request, services: ServicesDep) -> Upstream:
-    return services.config.upstreams[provider_of(request.scope)]
-
-
-ProxyUpstream = Annotated[Upstream, Depends(_proxy_upstream)]
-
-
-async def _proxy_caller(request: Request, upstream: ProxyUpstream) -> Caller:
-    # The proxy can do anything that a key can, so the operator's needs the token.
-    lent = upstream.credentials if has_token(request.scope) else {}
-    return Caller.of(request.headers, request.query_params.get("key"), lent)
-
-
 async def _user_check(request: Request) -> Callable[[str | None], None]:
     def check(user: str | None) -> None:
         if user is not None and not has_token(request.scope):
@@ -61,7 +46,6 @@ def _stored_conversation(id: PathText, services: ServicesDep) -> Conversation:
 
 
 ChatCaller = Annotated[Caller, Depends(_chat_caller)]
-ProxyCaller = Annotated[Caller, Depends(_proxy_caller)]
 # Call it with a user, or None. It refuses a user to a request that lacks the token.
 UserCheck = Annotated[Callable[[str | None], None], Depends(_user_check)]
 StoredConversation = Annotated[Conversation, Depends(_stored_conversation)]

@@ -1,6 +1,5 @@
 """Runs the application under uvicorn, in one process or several."""
 
-import gc
 import json
 import os
 import socket
@@ -20,6 +19,7 @@ from context_mode.llm.transport import HTTPClient
 from context_mode.loading import counter_for
 from context_mode.planning.settings import Settings
 from context_mode.server.app import create_app
+from context_mode.server.collecting import collect_incrementally
 from context_mode.server.config import Config
 from context_mode.server.metrics import SHARED_FOLDER
 from context_mode.server.tokens import token_of
@@ -100,8 +100,7 @@ def create_worker_app() -> FastAPI:
     fields["allowed_hosts"] = tuple(fields["allowed_hosts"])
     app = create_app(Config(**fields))
     sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
-    # The modules need not be looked at again in every collection.
-    gc.freeze()
+    collect_incrementally()
     return app
 
 

@@ -7,8 +7,10 @@ from fastapi import APIRouter, Depends, Request, Response
 
 from context_mode.server import apis, proxy_turn
 from context_mode.server.bodies import read_body
-from context_mode.server.dependencies import ProxyCaller, ProxyUpstream, ServicesDep
+from context_mode.server.callers import Caller
+from context_mode.server.dependencies import ServicesDep
 from context_mode.server.errors import APIError
+from context_mode.server.guard import has_token
 from context_mode.server.proxy_turn import ProxyCall, fit_and_relay
 from context_mode.server.responses import LiveResponse
 
@@ -19,9 +21,11 @@ _GEMINI_VERSIONS = ("v1beta", "v1alpha", "v1")
 _GEMINI_METHODS = ("generateContent", "streamGenerateContent")
 
 
-async def _call(
-    request: Request, caller: ProxyCaller, upstream: ProxyUpstream
-) -> ProxyCall:
+async def _call(request: Request, services: ServicesDep) -> ProxyCall:
+    upstream = services.config.upstreams[apis.provider_of(request.scope)]
+    # The proxy can do anything that a key can, so the operator's needs the token.
+    lent = upstream.credentials if has_token(request.scope) else {}
+    caller = Caller.of(request.headers, request.query_params.get("key"), lent)
     return ProxyCall(request, await read_body(request), caller, upstream)
 
 
