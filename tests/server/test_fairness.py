@@ -64,7 +64,7 @@ def test_a_file_widens_only_its_own_conversations_margin(
     alice, bob = users
     bobs = opening + exchange("How are you?")
     usual = size_of(client, bobs, user="somebody else")
-    with_file = opening + exchange([PDF])
+    with_file = opening + exchange([{"type": "text", "text": "How are you?"}, PDF])
     upstream.script(COUNTED_HIGH)
     assert client.complete(with_file, user=alice).is_success
     assert size_of(client, bobs, user=bob) == usual

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from context_mode.cache import cache
 from context_mode.conversation.indexed_log import IndexedLog
 from context_mode.errors import BudgetError, InputError
-from context_mode.formats import CHAT, CODECS, Codec
+from context_mode.formats import CHAT, CODECS, Codec, markers
 from context_mode.formats.detection import FormatSigns, format_of
-from context_mode.messages.message import Message
+from context_mode.messages.message import Media, Message
 
 Times = list[float | None] | None
 
@@ -178,11 +178,11 @@ class SeenHistory:
         return not codec.stands(opening, is_first=True)
 
     def _says_the_same(self, given: _GivenHistory, start: int) -> bool:
-        """Compare only the words from `start` on, since clients move cache markers."""
+        """Compare the messages from `start` on, allowing for markers that moved."""
         for place in range(start, len(self._views)):
             known = self.log.messages[place]
             message = given.message_at(place, self.log.codec)
-            if message is None or _words_of(message) != _words_of(known):
+            if message is None or _content_of(message) != _content_of(known):
                 return False
         return True
 
@@ -194,8 +194,13 @@ class SeenHistory:
         return _equal(replaced, views[place : place + 1])
 
 
-def _words_of(message: Message) -> tuple[str, str]:
-    return message.role, message.full_text
+def _content_of(message: Message) -> tuple[str, str, list[Any]]:
+    """Return what a message says and attaches, without its cache markers."""
+    attached = []
+    for part in message.parts:
+        if isinstance(part, Media) and isinstance(part.payload, dict):
+            attached.append(part.payload | dict.fromkeys(markers.FIELDS))
+    return message.role, message.full_text, attached
 
 
 def _key_of(
