@@ -384,3 +384,23 @@ def test_a_private_proxy_totals_the_same_saving_when_it_only_observes(
     assert (observed.sent_tokens, observed.bill) == (fitted.sent_tokens, fitted.bill)
     assert "would have been" in observed.summary()
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_estimate_keeps_the_system_prompt_cached_through_a_compaction(upstream):
+    writer = WRITERS["anthropic"]
+    history = writer.user("Find the failing test.")
+    system = "Be brief. " * 3000
+    bills = []
+    with private_proxy(Config(upstream=upstream.url, budget=16_000)) as proxy:
+        sdk = anthropic.Anthropic(base_url=proxy.url, api_key="k")
+        for number in range(12):
+            history += step(writer, f"c{number}", f"line {number} is fine\n" * 150)
+            sdk.messages.create(
+                model="claude-sonnet-4-5", max_tokens=9, system=system, messages=history
+            )
+            until(lambda: proxy.totals.requests > len(bills))
+            bills.append(proxy.totals.bill - sum(bills))
+            if number == 0:
+                assert "within a budget of 16,000" in proxy.totals.summary()
+    assert proxy.totals.shortened
+    assert max(bills[1:]) < bills[0] / 2

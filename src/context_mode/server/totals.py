@@ -10,6 +10,7 @@ from context_mode.lru import LRUCache
 from context_mode.messages.models import CLAUDE_MARKER, OPENAI_MARKER, facts_of
 from context_mode.planning.prompt import Prompt
 from context_mode.server.exchange import Exchange
+from context_mode.server.limits import UNLIMITED
 
 # A conversation that has been forgotten is priced as if the cache had expired.
 _MAX_CONVERSATIONS = 1024
@@ -34,6 +35,7 @@ class _Meter:
     rule: CacheRule
     cache: ProviderCache
     last_raw_tokens: int = 0
+    last_compactions: int = 0
     last_at: float = -math.inf
 
     def bills(self, prompt: Prompt, is_shortened: bool, at: float) -> Bills:
@@ -48,7 +50,15 @@ class _Meter:
         raw = self.rule.bill(raw_tokens, read, cached=raw_tokens)
         if not is_shortened:
             return Bills(raw, raw)
-        return Bills(raw, self.cache.bill(prompt.prefixes(), prompt.tokens, at))
+        sent = self.cache.bill(prompt.prefixes(), prompt.tokens, at)
+        if read and prompt.compactions != self.last_compactions:
+            # A compaction rewrites the messages, but what precedes them stays cached.
+            parts = prompt.parts
+            counted = parts.get("tools", 0) + parts.get("system", 0)
+            kept = counted * prompt.tokens // prompt.counted  # with the safety margin
+            sent = min(sent, self.rule.bill(prompt.tokens, kept, cached=prompt.tokens))
+        self.last_compactions = prompt.compactions
+        return Bills(raw, sent)
 
 
 class Totals:
@@ -67,6 +77,8 @@ class Totals:
         self.cached_tokens = 0  # by the upstream's own count
         self.unfitted_bill = 0
         self.bill = 0
+        self._largest_prompt = 0
+        self._its_budget = UNLIMITED
         self._meters = LRUCache[Hashable, _Meter](_MAX_CONVERSATIONS)
 
     @property
@@ -90,6 +102,9 @@ class Totals:
             self.received_tokens += prompt.raw_tokens
         else:
             self.received_tokens += prompt.tokens
+        if prompt.tokens >= self._largest_prompt:
+            self._largest_prompt = prompt.tokens
+            self._its_budget = prompt.budget
 
         rule = _RULES_BY_MARKER[facts_of(exchange.model).marker]
         meter = self._meters.get_or_make(
@@ -105,19 +120,24 @@ class Totals:
         sentences = [f"Requests answered: {self.requests:,}."]
         if self.failed:
             sentences.append(f"Failed: {self.failed:,}.")
-        if not self.requests:
-            return " ".join(sentences)
-        was = "would have been" if self.observed else "was"
-        were = "would have been" if self.observed else "were"
-        if not self.shortened:
-            sentences.append(
-                f"None {was} shortened; they had {self.received_tokens:,} tokens."
-            )
-            return " ".join(sentences)
-        direction = "lower" if self.bill_saved >= 0 else "higher"
-        sentences += [
-            f"Of {self.received_tokens:,} tokens, {self.sent_tokens:,} {were} sent.",
-            f"Allowing for the provider's cache, the bill for prompts {was} about "
-            f"{abs(self.bill_saved):.0%} {direction}.",
-        ]
+        if self.shortened:
+            sentences.append(self._describe_saving())
+        elif self.requests:
+            sentences.append(self._describe_no_saving())
         return " ".join(sentences)
+
+    def _describe_saving(self) -> str:
+        were = "would have been" if self.observed else "were"
+        was = "would have been" if self.observed else "was"
+        direction = "lower" if self.bill_saved >= 0 else "higher"
+        return (
+            f"Of {self.received_tokens:,} tokens, {self.sent_tokens:,} {were} sent. "
+            f"Allowing for the provider's cache, the bill for prompts {was} about "
+            f"{abs(self.bill_saved):.0%} {direction}."
+        )
+
+    def _describe_no_saving(self) -> str:
+        largest = f"None was shortened. The largest had {self._largest_prompt:,} tokens"
+        if self._its_budget == UNLIMITED:
+            return f"{largest}, and had no known budget; --budget sets one."
+        return f"{largest}, within a budget of {self._its_budget:,}; --budget sets it."
