@@ -330,9 +330,6 @@ class HistoryIndex:
 
     def _enter(self, message: Message, at: float | None, tokens: int) -> Entry:
         index = len(self.entries)
-        stands = self.codec.stands(message, is_first=index == len(self.systems))
-        if message.role == "system" and self._may_lapse(message):
-            self.later_systems.append(index)
         message = self._with_report(message)
         if message.acts_as == "user":
             self.users.append(index)
@@ -343,23 +340,31 @@ class HistoryIndex:
             task = self._tasks[-1] if self._tasks else ()
             self._tasks.append(next_task(task, entry, self.entries, self.pairing))
 
-        said = tokens + REPAIR_TOKENS * self.pairing.append(message)
+        repairs = self.pairing.append(message)
+        self._add_to_totals(entry, repairs)
+        return entry
+
+    def _add_to_totals(self, entry: Entry, repairs: int) -> None:
+        """Divide a message's tokens between its turn and what every prompt carries."""
+        index = entry.index
+        if entry.role == "system" and self._may_lapse(entry.message):
+            self.later_systems.append(index)
+        said = entry.tokens + REPAIR_TOKENS * repairs
         fixed = 0
-        if stands:
+        if self.codec.stands(entry.message, is_first=index == len(self.systems)):
             fixed = self._add_standing(entry)
             said -= self.standing[-1].tokens
-        elif message.role == "user" and self._is_opening(entry):
+        elif entry.role == "user" and self._is_opening(entry):
             fixed = self._add_briefing(entry)
             said -= fixed
-        elif message.role == "system":
+        elif entry.role == "system":
             self.systems.append(index)
             said = 0
             # The opening one may be replaced, and a repeated one is sent only once.
             if index and self._first_system_with.setdefault(entry.text, index) == index:
-                fixed = tokens
+                fixed = entry.tokens
         self._said_totals.append(self._said_totals[-1] + said)
         self._fixed_totals.append(self._fixed_totals[-1] + fixed)
-        return entry
 
     def _with_report(self, message: Message) -> Message:
         """Return the next message, marked if it only reports an action's result."""
