@@ -43,6 +43,7 @@ from context_mode.planning.request import Request, accept_documents, accept_tool
 from context_mode.planning.sections import rules_in_force
 from context_mode.planning.settings import Settings, passed
 from context_mode.planning.states import Mode, Profile, State
+from context_mode.planning.thinking import has_signed_thinking, signed_over
 from context_mode.stores import MemoryStore, Store, open_store
 from context_mode.stores.base import Event, Handle
 from context_mode.strategies.user_facts import Memory, by_hand
@@ -721,6 +722,10 @@ class Conversation:
                 events[-1]["audience"] = self._audience.name
         if id is not None:
             events[0]["id"] = id
+        if has_signed_thinking(messages):
+            checksum = signed_over(self._index(), len(self._log.messages))
+            if checksum is not None:
+                events[0]["signed_over"] = checksum
         if self._memories is None or self._audience == PROXIED:
             return Change(events)
         log = self._log

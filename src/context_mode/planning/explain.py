@@ -239,6 +239,8 @@ def _why_present(
     if "unsigned" in edits:
         cause = "since what came before it was rewritten"
         return "kept", f"without its signed thinking, {cause}"
+    if entry.index < draft.cut and entry.index in plan.compaction.held:
+        return "kept", "its tool is one of keep_tools"
     if entry.index < draft.cut and entry.role != "user":
         return "kept", "the provider needs it for all that follows"
     if entry.turn == turn:
@@ -249,6 +251,8 @@ def _why_present(
 
 
 def _why_absent(entry: Entry, plan: Plan, mode: Mode) -> str:
+    if entry.role == "system":
+        return "an older system message, which gave way to many later ones"
     if entry.index >= plan.draft.cut:
         return "signed thinking, void since what came before it was rewritten"
     if entry.index >= plan.compaction.cut:
