@@ -106,3 +106,34 @@ def test_a_new_system_prompt_voids_thinking():
     assert thinks(agent.prompt().messages[-2])
     agent.chat.configure(system="Be kind.")
     assert not thinks(agent.prompt().messages[-2])
+
+
+@pytest.mark.parametrize("reopen", ["restart", "load"])
+def test_a_reopened_conversation_knows_what_its_thinking_saw(reopen, tmp_path):
+    agent = Agent("conversation", 9000, [user("Hello.")])
+    agent.reply()
+    agent.chat.add_message("user", "What does the manual say of fuses?")
+    agent.reply(documents=["The manual says that fuses are 5 A."])
+    agent.chat.add_message("user", "Replace it.")
+    agent.reply("Replaced.")
+    warm = agent.prompt().messages
+
+    cache.clear()
+    if reopen == "load":
+        agent.chat.save(tmp_path / "chat.json")
+        agent.chat = cm.Conversation.load(tmp_path / "chat.json")
+    else:
+        agent.chat = cm.Conversation(agent.chat.id, store=agent.chat.store)
+
+    assert agent.prompt().messages == warm
+    assert [thinks(message) for message in warm[1::2]] == [True, False, True]
+
+
+def test_thinking_that_saw_a_redacted_text_goes():
+    agent = Agent("conversation", 9000, [user("Hello.")])
+    agent.reply()
+    agent.chat.add_message("user", "Call 555-0134.")
+    agent.reply("Ringing.")
+    agent.chat.redact("555-0134")
+    messages = agent.prompt().messages
+    assert [thinks(message) for message in messages[1::2]] == [True, False]
