@@ -149,3 +149,12 @@ def test_a_call_in_a_script_is_listed_by_its_arguments():
         calls = [{"id": "a", "type": "custom", "custom": custom}]
         history += [assistant(None, tool_calls=calls), result("a", prose(40, n))]
     assert "exec(cmd: cat logs/day-15.log)" in cm.fit(history, 1500)[0]["content"]
+
+
+def test_a_pasted_text_keeps_what_the_next_message_asks_about():
+    crates = "\n".join(f"Crate {n} holds {7 * n} bolts." for n in range(2000))
+    chat = cm.Conversation(budget=1400, recall_tokens=0)
+    chat.add_message("user", crates)
+    for crate in (1234, 567):
+        prompt = chat.build_prompt(f"What does crate {crate} hold?")
+        assert f"Crate {crate} holds {7 * crate}" in whole_text(prompt.messages)

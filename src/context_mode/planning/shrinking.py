@@ -77,7 +77,10 @@ def least_tokens(history: HistoryIndex, entry: Entry) -> int:
 
 
 class Shrinker:
-    """A shrunk message depends on nothing later, so it is the same in every prompt."""
+    """A shrunk message is the same in every prompt.
+
+    It depends on nothing later, but for a question that follows a pasted text.
+    """
 
     def __init__(
         self, history: HistoryIndex, shrinkers: Shrinkers, can_recall: bool
@@ -91,13 +94,14 @@ class Shrinker:
         """Return the message in at most `limit` tokens, and its count."""
         steps = self._history.pairing.answers.get(index, ())
         custom = [self._shrinkers.get(step.call.name) for step in steps if step]
-        key = "shrunk", limit, self._can_recall, *map(id, custom)
+        key = "shrunk", index, limit, self._can_recall, *map(id, custom)
 
         def make() -> tuple[tuple[Message, int], object]:
             # The shrinkers are kept with their work, so that none can lose its id.
             return self._shrink_message(self._history.entries[index], limit), custom
 
-        shrunk, _ = self._history.memo(index, key, make)
+        last_read = self._question_after(index) or index
+        shrunk, _ = self._history.memo(last_read, key, make)
         return shrunk
 
     def _shrink_message(self, entry: Entry, limit: int) -> tuple[Message, int]:
@@ -195,7 +199,16 @@ class Shrinker:
         if user is None:
             return []
         users = [user, *history.task_before(user, index)]
+        if question := self._question_after(index):
+            users.insert(0, question)
         return [history.entries[each].own_text for each in users]
+
+    def _question_after(self, index: int) -> int | None:
+        """Return the user message that follows a pasted text, and asks about it."""
+        roles = [entry.role for entry in self._history.entries[index : index + 2]]
+        if roles == ["user", "user"]:
+            return index + 1
+        return None
 
     def _split_ending(self, text: str, tokens: int) -> tuple[str, str]:
         """Set apart the last lines: a reply is continued from them, a request ends so.
