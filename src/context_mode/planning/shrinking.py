@@ -195,12 +195,12 @@ class Shrinker:
     def _requests(self, index: int) -> list[str]:
         """Return the turn's request, and then the earlier ones that it carries on."""
         history = self._history
+        if question := self._question_after(index):
+            return [history.entries[question].own_text]
         user = history.user_at(index)
         if user is None:
             return []
         users = [user, *history.task_before(user, index)]
-        if question := self._question_after(index):
-            users.insert(0, question)
         return [history.entries[each].own_text for each in users]
 
     def _question_after(self, index: int) -> int | None:
