@@ -188,7 +188,7 @@ def test_the_digest_keeps_facts_in_order_and_drops_filler():
     chat.add_messages(
         [m for text in said for m in (user(text), assistant("Thanks!"))], at=MORNING
     )
-    assert chat.build_prompt("What should I do next?", now=MORNING).messages[0][
+    assert chat.build_prompt("Where is the nearest bank?", now=MORNING).messages[0][
         "content"
     ].splitlines()[1:6] == [
         "# Where things stand",

@@ -225,20 +225,20 @@ class Allocation:
     def _head_quota(self) -> int:
         compaction = self._compaction
         if compaction.head or compaction.cut or self._cost(0) <= self._tokens.left:
-            return max(compaction.head + self._head_growth(), self._least_head)
+            return max(compaction.head, self._least_head)
         return shares.head_tokens(compaction.profile, self._room)
 
     def _head_growth(self) -> int:
-        """Return what the digest needs beyond its quota, if that displaces nothing."""
-        compaction = self._compaction
-        if not self._is_head_elastic() or compaction.profile is Profile.TASK:
+        """Return what the digest may have beyond its quota, from room that is free.
+
+        It is all or nothing, so that the head has one form between two compactions.
+        """
+        if not self._is_head_elastic() or self._compaction.profile is Profile.TASK:
             return 0
-        free = self._tokens.left - self._cost(compaction.cut) - compaction.head
-        if free <= 0:
+        growth = int(shares.HEAD_GROWTH * self._budget)
+        if growth > self._tokens.left:
             return 0
-        most = compaction.head + int(shares.HEAD_GROWTH * self._budget)
-        head = Head(self._sections, compaction.cut, self._draft.task)
-        return max(0, min(free, head.needed_tokens(most) - compaction.head))
+        return self._tokens.take(growth)
 
     def _is_head_elastic(self) -> bool:
         """Tell whether memory outranks the cache, as it does under a small budget."""
@@ -273,9 +273,9 @@ class Allocation:
         elif rules:
             draft.head.append(rules)
         tokens = self._tokens.take(head)
-        draft.head += Head(self._sections, draft.cut, draft.task).write(
-            tokens, self._shrunk_texts
-        )
+        growth = self._head_growth()
+        writer = Head(self._sections, draft.cut, draft.task)
+        draft.head += writer.write(tokens, growth, self._shrunk_texts)
 
     def _shrunk_texts(self) -> dict[int, str]:
         texts = {}

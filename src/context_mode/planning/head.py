@@ -29,12 +29,13 @@ class Head:
         self._cut = cut
         self._scope = digest.Scope(
             self._entries,
+            self._history.users,
             self._history.pairing,
             cut,
             max(sections.moment, cut),
             (self._history.anchor(cut), *task),
             self._labels,
-            self._is_forgotten,
+            self._is_forgotten if self._forgotten else None,
         )
 
     def needed_tokens(self, most: int) -> int:
@@ -44,9 +45,12 @@ class Head:
         return self._history.memo(self._scope.moment, key, lambda: self._need(most, 1))
 
     def write(
-        self, tokens: int, shrunk_texts: Callable[[], dict[int, str]]
+        self, tokens: int, growth: int, shrunk_texts: Callable[[], dict[int, str]]
     ) -> list[Section]:
-        """Write both. `shrunk_texts` gives what the prompt shows of shrunk messages."""
+        """Write both. The digest may have `growth` too, for what is likely needed.
+
+        `shrunk_texts` gives what the prompt shows of shrunk messages.
+        """
         if tokens < shares.LEAST_SECTION_TOKENS:
             return []
         compaction = self._compaction
@@ -60,7 +64,7 @@ class Head:
             steps = self._steps(tokens, shrunk_texts)
             left = tokens - steps.tokens if steps else tokens
             left = min(left, shares.MOST_DIGEST_TOKENS[self._settings.mode])
-            sections = self._digest(left, summaries), steps
+            sections = self._digest(left + growth, growth, summaries), steps
             return [section for section in sections if section]
 
         key = (
@@ -69,6 +73,7 @@ class Head:
             self._cut,
             self._scope.shown,
             tokens,
+            growth,
             self._settings,
             compaction.state,
             compaction.trigger,
@@ -119,7 +124,9 @@ class Head:
         heading = self._labels.word("steps")
         return self._sections.section("steps", heading, [text], frozenset(sources))
 
-    def _digest(self, tokens: int, summaries: Sequence[Summary]) -> Section | None:
+    def _digest(
+        self, tokens: int, growth: int, summaries: Sequence[Summary]
+    ) -> Section | None:
         left = tokens - HEADING_TOKENS
         if not self._cut or left < shares.LEAST_SECTION_TOKENS:
             return None
@@ -127,7 +134,7 @@ class Head:
             notes = self._history.digest.last_word(self._scope, left)
             return self._fitted("", notes, tokens)
 
-        prose = left
+        prose = left - growth
         if self._settings.mode is Mode.SUMMARY:
             prose = self._settings.summary_tokens
         # A third of the digest is kept for the conversation's own words.

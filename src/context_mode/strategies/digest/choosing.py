@@ -3,21 +3,25 @@
 from collections.abc import Callable, Iterable, Set
 from dataclasses import replace
 from itertools import chain, islice
+from operator import attrgetter
 
 from context_mode.strategies.digest import tuning
 from context_mode.strategies.digest.calls import Calls
+from context_mode.strategies.digest.candidates import Candidates
+from context_mode.strategies.digest.judging import lines_of
 from context_mode.strategies.digest.lines import Line, Note, Part
 from context_mode.strategies.digest.overview import pieces_of_work, topics
 from context_mode.strategies.digest.plans import latest_plan
 from context_mode.strategies.digest.questions import latest_request, open_questions
 from context_mode.strategies.digest.reader import Reader
 from context_mode.strategies.digest.scope import Scope
-from context_mode.strategies.digest.statements import Statements, last_word
+from context_mode.strategies.digest.statements import Statements
 from context_mode.strategies.protocols import RuleTracker
 from context_mode.strategies.tool_output.shrink import shrink
 
 # After so many notes in a row that don't fit, a better fill is not worth the counting.
 _MOST_MISSES = 6
+_LEAST_NOTE_TOKENS = 8
 _LEAST_SHORTENED_TOKENS = 40
 
 
@@ -37,6 +41,8 @@ class Selection:
     def take(self, notes: Iterable[Note], most: float) -> None:
         """Add the notes that fit in `most` tokens."""
         floor = max(0, self.left - most)
+        if self.left - floor < _LEAST_NOTE_TOKENS:
+            return
         misses = 0
         for note in notes:
             new = tuple(line for line in dict.fromkeys(note) if not self._has(line))
@@ -45,9 +51,11 @@ class Selection:
                 misses += 1
                 if misses == _MOST_MISSES:
                     return
-            elif new and not any(map(self._scope.is_forgotten, new)):
+            elif new and not any(map(self._scope.hides, new)):
                 self._add(new, tokens)
                 misses = 0
+                if self.left - floor < _LEAST_NOTE_TOKENS:
+                    return
 
     def take_block(self, line: Line, most: float) -> None:
         """Add a text of several lines whole, or else shortened and marked."""
@@ -105,25 +113,21 @@ class Digest:
     def __init__(self, count: Callable[[str], int], rules: RuleTracker) -> None:
         self._count = count
         self._rules = rules
-        self._reader = Reader(rules)
+        self._reader = Reader()
+        self._candidates = Candidates(rules)
         self._calls = Calls()
 
     def truncate(self, length: int) -> None:
         """Forget the messages from this index on."""
         self._reader.truncate(length)
+        self._candidates.truncate(length)
         self._calls.truncate(length)
-
-    def snapshot(self, *_: object) -> dict[str, object]:
-        return {}
-
-    def restore(self, *_: object) -> None:
-        pass
 
     def needed_tokens(self, scope: Scope, tokens: int, most_statements: int) -> int:
         """Return how much of this room the work likely needs."""
         selection = self._essentials(scope, tokens)
-        statements = Statements(scope, self._reader, tokens, frozenset())
-        selection.take(statements.notes(needed=True), most_statements)
+        statements = self._statements(scope, tokens, frozenset())
+        selection.take(statements.needed(), most_statements)
         return tokens - selection.left
 
     def choose(
@@ -131,21 +135,22 @@ class Digest:
     ) -> list[Note]:
         """Return notes from before the cut in about `tokens`, the most needed first.
 
-        What is only nice to have takes `prose_tokens` at most. A sentence counts more
-        with a `favoured` term.
+        What is only nice to have fills the digest to `prose_tokens` at most. A sentence
+        counts more with a `favoured` term.
         """
-        reader = self._reader
         selection = self._essentials(scope, tokens)
-        statements = Statements(scope, reader, tokens, favoured)
-        selection.take(statements.notes(needed=True), selection.left)
+        statements = self._statements(scope, tokens, favoured)
+        # In a long log they never run out, and some room is better spent on the rest.
+        selection.take(
+            statements.needed(), (1 - tuning.LEAST_OVERVIEW) * selection.left
+        )
 
-        prose_tokens -= tokens - selection.left
-        selection.left = max(0, min(selection.left, prose_tokens))
-        work = chain(self._calls.files(scope), pieces_of_work(scope, reader))
+        work = chain(self._calls.files(scope), pieces_of_work(scope, self._reader))
         selection.take(work, tuning.MOST_WORK * tokens)
-        earlier = topics(scope, reader, selection.quoted)
+        earlier = topics(scope, self._reader, selection.quoted)
         selection.take(earlier, tuning.MOST_TOPICS * tokens)
-        selection.take(statements.notes(needed=False), selection.left)
+        selection.take(statements.needed(), selection.left)
+        selection.take(statements.others(), prose_tokens - tokens + selection.left)
         return selection.notes
 
     def doubtful_tokens(self, cut: int) -> int:
@@ -161,13 +166,22 @@ class Digest:
     def last_word(self, scope: Scope, tokens: int) -> list[Note]:
         """Return one line on where things stood: the user's last words of substance."""
         selection = Selection(scope, self._count, tokens)
-        selection.take(last_word(scope, self._reader), tokens)
+        for request in islice(scope.requests_before(scope.cut), tuning.QUESTION_TURNS):
+            lines = lines_of(request, None, None, self._rules)
+            lines.sort(key=attrgetter("score"), reverse=True)
+            selection.take([(line,) for line in lines if line.terms], tokens)
+            if selection.notes:
+                break
         return selection.notes[:1]
+
+    def _statements(self, scope: Scope, tokens: int, favoured: Set[str]) -> Statements:
+        lines = self._candidates.in_order(scope, tokens)
+        return Statements(scope, self._reader, lines, favoured)
 
     def _essentials(self, scope: Scope, tokens: int) -> Selection:
         """Choose the request, the to-do list, the plan, skills and open questions."""
         selection = Selection(scope, self._count, tokens)
-        if request := latest_request(scope):
+        if request := latest_request(scope, self._reader):
             selection.take_block(request, tuning.MOST_REQUEST * tokens)
         selection.take(self._calls.skills(scope), tuning.MOST_WORK * tokens)
         for line in self._calls.todo_list(scope):

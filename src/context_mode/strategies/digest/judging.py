@@ -48,7 +48,8 @@ def signs_of(
 ) -> Iterator[dict[str, float]]:
     """Yield the inputs of the model for each sentence of one message."""
     opening = ""
-    if lines and following is not None and "user" in lines[0].cues:
+    is_answered = following is not None and following.role == "assistant"
+    if following and is_answered and lines and "user" in lines[0].cues:
         opening = following.text[: tuning.REPLY_END]
     taken_up = key_terms(opening)
     # A reply that opens with "Noted." was told something, and had nothing to explain.
@@ -147,6 +148,9 @@ def _sentences_near_ends(entry: Entry, text: str) -> Iterator[tuple[int, str]]:
     else:
         # The sentence at each cut is incomplete.
         said = sentences(text[:reach])[:-1] + sentences(text[-reach:])[1:]
+    if entry.role == "assistant" and len(text) > tuning.LONG_REPLY:
+        ends = tuning.LONG_REPLY_SENTENCES
+        said[ends:-ends] = filter(IDENTIFIER.search, said[ends:-ends])
 
     place = 0
     for sentence in said:

@@ -30,6 +30,7 @@ class Line:
     part: Part = Part.STATEMENTS
     is_quote: bool = True  # otherwise it is written without a speaker
     score: float = 0.0
+    rank: float = 0.0  # its score, less its bulk and its age
     cues: frozenset[str] = frozenset()
     terms: frozenset[str] = frozenset()
     leans_on: "Line | None" = None  # an earlier sentence, without which it means little

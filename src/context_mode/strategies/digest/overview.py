@@ -3,16 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence, Set
-from functools import cache, partial
+from functools import cache, lru_cache
 from itertools import islice
 
 from context_mode.messages.message import Entry
 from context_mode.strategies.digest import tuning
 from context_mode.strategies.digest.judging import quotable_text
 from context_mode.strategies.digest.lines import Line, Note, Part
+from context_mode.strategies.digest.outcomes import last_reply
 from context_mode.strategies.digest.reader import Reader
 from context_mode.strategies.digest.scope import Scope
-from context_mode.strategies.digest.turns import last_reply, requests_before, used_tools
 from context_mode.strategies.tool_output.shrink.fitting import clip
 from context_mode.text import languages
 from context_mode.text.folding import folded
@@ -25,28 +25,29 @@ _KATAKANA = r"\u30a1-\u30fc"
 _WORD = re.compile(rf"[{HAN}]{{2,6}}|[{_KATAKANA}]{{2,}}|[^\W\d_{UNSPACED}]{{3,}}")
 _LEAST_MENTIONS = 2
 _LEAST_WORDS = 2
+_CACHED_WORDS = 10_000
 
 
 def pieces_of_work(scope: Scope, reader: Reader) -> Iterator[Note]:
     """Yield the request that names each draft or program, with its latest version."""
     versions = 0
     latest = 0
-    for request in islice(requests_before(scope, scope.cut), tuning.PLAN_TURNS):
+    for request in islice(scope.requests_before(scope.cut), tuning.PLAN_TURNS):
         reply = last_reply(scope, request.turn)
         is_work = reply is not None and len(reply.text) >= tuning.LEAST_WORK
-        if reply is None or not is_work or used_tools(scope, request):
+        if reply is None or not is_work or scope.used_tools(request):
             versions = 0
             continue
         if not versions:
             latest = reply.index
         versions += 1
-        revises, name = reader.memo(request.index, "work", partial(_asked_for, request))
+        revises, name = reader.memo(request.index, "work", _asked_for, request)
         if revises:
             continue
         if name and latest < scope.cut:
             label = scope.labels.word("digest_version").format(versions)
             line = Line(latest, 0, f"“{name}” ({label})", Part.WORK, is_quote=False)
-            if not scope.is_forgotten(Line(request.index, 0, name)):
+            if not scope.hides(Line(request.index, 0, name)):
                 yield (line,)
         versions = 0
 
@@ -66,14 +67,15 @@ def topics(scope: Scope, reader: Reader, quoted: Set[int]) -> Iterator[Note]:
 
     A stretch needs none if half of its requests are among the `quoted` messages.
     """
-    stretch: list[Entry] = []
-    for request in requests_before(scope, scope.cut):
-        if request.index not in scope.shown:
+    stretch: list[Entry] | None = None  # the one that the cut is in has no line yet
+    for request in scope.requests_before(scope.cut + 1):
+        if stretch is not None and request.index not in scope.shown:
             stretch.append(request)
-        if stretch and _opens_stretch(scope, request):
-            if 2 * sum(each.index in quoted for each in stretch) < len(stretch):
-                yield _topic(scope, reader, stretch[::-1])
-            stretch = []
+        if not _opens_stretch(scope, request):
+            continue
+        if stretch and 2 * sum(each.index in quoted for each in stretch) < len(stretch):
+            yield _topic(scope, reader, stretch[::-1])
+        stretch = []
 
 
 def _opens_stretch(scope: Scope, request: Entry) -> bool:
@@ -86,26 +88,28 @@ def _opens_stretch(scope: Scope, request: Entry) -> bool:
 
 
 def _topic(scope: Scope, reader: Reader, requests: Sequence[Entry]) -> Note:
-    said = tuple(
-        line
-        for request in requests
-        for line in reader.lines(scope, request.index)
-        if "long" not in line.cues and not scope.is_forgotten(line)
-    )
-    words = reader.memo(requests[-1].index, said, lambda: _key_words(said))
+    first = requests[0].index
+    if scope.is_forgotten:
+        words = _key_words(scope, requests)
+    else:
+        key = "topic", first, len(requests)
+        words = reader.memo(requests[-1].index, key, _key_words, scope, requests)
     if not words:
         return ()
-    return (Line(requests[0].index, 0, words, Part.TOPICS, is_quote=False),)
+    return (Line(first, 0, words, Part.TOPICS, is_quote=False),)
 
 
-def _key_words(lines: Sequence[Line]) -> str:
-    """Return the words whose terms come up in most sentences, as they were written."""
-    mentions = Counter(term for line in lines for term in line.terms)
-    text = _breaks().sub(" ", " ".join(line.text for line in lines))
-    terms_of = {
-        word: key_terms(word) - lexicon().weak
-        for word in dict.fromkeys(_WORD.findall(text))
-    }
+def _key_words(scope: Scope, requests: Sequence[Entry]) -> str:
+    """Return the words whose terms come up in most requests, as they were written."""
+    texts = [
+        quotable_text(request)[: tuning.LONGEST_SENTENCE]
+        for request in requests
+        if not scope.hides(Line(request.index, 0, request.own_text))
+    ]
+    mentions = Counter(term for text in texts for term in key_terms(text))
+    text = _breaks().sub(" ", " ".join(texts))
+    words = dict.fromkeys(_WORD.findall(text))
+    terms_of = {word: _telling_terms(word) for word in words}
 
     def weight(word: str) -> float:
         terms = terms_of[word]
@@ -122,6 +126,11 @@ def _key_words(lines: Sequence[Line]) -> str:
     if len(chosen) < _LEAST_WORDS:
         return ""
     return ", ".join(word for word in terms_of if word in chosen)
+
+
+@lru_cache(maxsize=_CACHED_WORDS)
+def _telling_terms(word: str) -> frozenset[str]:
+    return key_terms(word) - lexicon().weak
 
 
 @cache

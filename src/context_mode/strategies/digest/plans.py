@@ -9,7 +9,6 @@ from context_mode.strategies.digest.judging import quotable_text
 from context_mode.strategies.digest.lines import Line, Part
 from context_mode.strategies.digest.reader import Reader
 from context_mode.strategies.digest.scope import Scope
-from context_mode.strategies.digest.turns import requests_before, turn_of, used_tools
 from context_mode.text.folding import folded
 from context_mode.text.languages import pattern
 
@@ -30,7 +29,7 @@ def latest_plan(scope: Scope, reader: Reader) -> tuple[Line, bool] | None:
     proposal = None
     end = scope.moment + 1
     answer = None
-    for request in islice(requests_before(scope, end), tuning.PLAN_TURNS):
+    for request in islice(scope.requests_before(end), tuning.PLAN_TURNS):
         for index in reversed(range(request.index, end)):
             plan = _plan_in(scope, reader, scope.entries[index], request)
             if plan is None:
@@ -48,7 +47,7 @@ def latest_plan(scope: Scope, reader: Reader) -> tuple[Line, bool] | None:
 def _plan_in(scope: Scope, reader: Reader, entry: Entry, request: Entry) -> Line | None:
     if entry.role not in ("user", "assistant") or not entry.text:
         return None
-    return reader.memo(entry.index, "plan", lambda: _read_plan(entry, request))
+    return reader.memo(entry.index, "plan", _read_plan, entry, request)
 
 
 def _read_plan(entry: Entry, request: Entry) -> Line | None:
@@ -75,9 +74,9 @@ def _is_taken_up(
     """Tell whether the user wrote or approved a plan, or tools have been run since."""
     if plan.index == request.index:
         return True
-    if scope.pairing.has_results(plan.index, turn_of(scope, request.turn).stop):
+    if scope.pairing.has_results(plan.index, scope.turn(request.turn).stop):
         return True
     if answer is None:
         return False
     opening = folded(answer.own_text[:_APPROVAL])
-    return used_tools(scope, answer) or bool(pattern("digest.approves").search(opening))
+    return scope.used_tools(answer) or bool(pattern("digest.approves").search(opening))

@@ -6,22 +6,23 @@ from itertools import islice
 
 from context_mode.messages.message import Entry
 from context_mode.strategies.digest import tuning
-from context_mode.strategies.digest.judging import closing_question
+from context_mode.strategies.digest.cues import cues_of
+from context_mode.strategies.digest.judging import closing_question, quotable_text
 from context_mode.strategies.digest.lines import Line, Note, Part
 from context_mode.strategies.digest.reader import Reader
 from context_mode.strategies.digest.scope import Scope
-from context_mode.strategies.digest.turns import requests_before
 from context_mode.text.folding import folded
 from context_mode.text.languages import pattern
 from context_mode.text.own_words import without_our_blocks
-from context_mode.text.references import is_nudge
+from context_mode.text.references import is_nudge, only_urges
+from context_mode.text.sentences import sentences
 from context_mode.text.topics import key_terms
 
 
-def latest_request(scope: Scope) -> Line | None:
+def latest_request(scope: Scope, reader: Reader) -> Line | None:
     """Return the latest request that is more than a nudge, if the prompt lacks it."""
-    for request in requests_before(scope, scope.moment + 1):
-        if is_nudge(request.own_text):
+    for request in scope.requests_before(scope.moment + 1):
+        if reader.memo(request.index, "nudge", is_nudge, request.own_text):
             continue
         if request.index >= scope.cut or request.index in scope.shown:
             return None
@@ -36,41 +37,38 @@ def open_questions(scope: Scope, reader: Reader) -> Iterator[Note]:
     In doubt a question counts as answered, since one that is wrongly listed would be
     asked again.
     """
-    since: set[str] = set()
-    requests = requests_before(scope, scope.moment + 1)
-    for request in islice(requests, tuning.QUESTION_TURNS):
-        since |= _terms_of(reader, request)
+    since: list[Entry] = []
+    for request in islice(
+        scope.requests_before(scope.moment + 1), tuning.QUESTION_TURNS
+    ):
+        since.append(request)
         if not 0 < request.index <= scope.cut:
             continue
-        question = _waiting_question(reader, scope.entries[request.index - 1])
-        if question is None or not since.isdisjoint(question.terms):
+        reply = scope.entries[request.index - 1]
+        given = reply, request, scope.labels.language
+        question = reader.memo(request.index, given[2], _passed_over, *given)
+        if question is None:
             continue
-        if _passes_over(reader.lines(scope, request.index)):
+        terms = (reader.memo(each.index, "terms", _terms_of, each) for each in since)
+        if all(map(question.terms.isdisjoint, terms)):
             yield (question,)
 
 
-def _terms_of(reader: Reader, request: Entry) -> frozenset[str]:
-    return reader.memo(
-        request.index, "terms", lambda: key_terms(request.own_text[: tuning.USER_END])
-    )
+def _terms_of(request: Entry) -> frozenset[str]:
+    return key_terms(request.own_text[: tuning.USER_END])
 
 
-def _waiting_question(reader: Reader, reply: Entry) -> Line | None:
-    def find() -> Line | None:
-        question = closing_question(reply)
-        if question is None or not question.terms:
-            return None
-        if not pattern("digest.waits").search(folded(question.text)):
-            return None
+def _passed_over(reply: Entry, request: Entry, language: str) -> Line | None:
+    """Return a reply's question if the user put it off, or asked for something else."""
+    question = closing_question(reply)
+    if question is None or not question.terms:
+        return None
+    if not pattern("digest.waits").search(folded(question.text)):
+        return None
+    said = sentences(quotable_text(request)[: tuning.LONG_REQUEST])
+    cues = [cues_of(each, language) for each in said if not only_urges(each)]
+    if not cues:
+        return None
+    if "open" in cues[0] or all(each & {"question", "command"} for each in cues):
         return replace(question, part=Part.OPEN)
-
-    return reader.memo(reply.index, "question", find)
-
-
-def _passes_over(lines: list[Line]) -> bool:
-    """Tell whether a message puts a question off, or only asks for something else."""
-    if not lines:
-        return False
-    if "open" in lines[0].cues:
-        return True
-    return all(not line.cues.isdisjoint(("question", "command")) for line in lines)
+    return None

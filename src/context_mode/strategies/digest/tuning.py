@@ -10,12 +10,10 @@ NEEDED = -2.5
 # With less it is never shown. Lower lets in filler.
 LEAST_SCORE = -3.5
 BREVITY = 0.7  # how much a long sentence is held back. More keeps more, and lesser ones
-# Over the stretch that is read, a score falls by this. More favours the recent.
-FADING = 0.5
+# A rank falls by this for each character read since. More favours the recent.
+FADING = 1.5e-5
 FAVOURED = 1.5  # for a word of the new intent, after a shift
-# A sentence loses this if a later one says the same with another value. It is not
-# dropped, since both may be true.
-RESTATED = 2.0
+MOST_CHANGES = 2  # the latest that may change a sentence are shown with it
 # A reply is an echo, and a statement is restated, with this share of its terms.
 SAME_TERMS = 0.6
 
@@ -26,12 +24,14 @@ MOST_PROPOSAL = 0.3  # for a plan that nobody took up
 MOST_OPEN = 0.15
 MOST_WORK = 0.15
 MOST_TOPICS = 0.15
+LEAST_OVERVIEW = 0.1  # for those two together, though statements want it
 # Recall leaves room for so many of the latest sentences that may be rules.
 RESERVED_DOUBTFUL = 3
 MOST_DOUBTFUL_TOKENS = 100
 
 # How far back each part looks. Further finds more that is out of date, and is slower.
 CHARACTERS_READ = 100  # for each token of room
+MOST_CHARACTERS_READ = 120_000
 TOKENS_PER_OLD_MESSAGE = 10  # of room: one older message with an identifier is read
 PLAN_TURNS = 40
 QUESTION_TURNS = 12
@@ -44,12 +44,13 @@ TOPIC_WORDS = 4
 USER_END = 3000  # read at each end of a user's message
 REPLY_END = 400  # and of a reply
 LONG_REQUEST = 1500
-LONG_REPLY = 500
+LONG_REPLY = 500  # of a longer one, only a few sentences at each end are read
 OPENING = 200
 LONGEST_SENTENCE = 300  # a longer one is judged clause by clause
 SHORT_ANSWER = 60  # a shorter answer is shown with its question
 LEAST_WORK = 400  # a shorter reply is no piece of work
 LONGEST_NAME = 100  # of a piece of work, a skill or a file
 
+LONG_REPLY_SENTENCES = 2
 LABEL_TOKENS = 3  # what a row's speaker and date take on average
 HEADING_TOKENS = 6
