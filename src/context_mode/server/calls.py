@@ -1,7 +1,7 @@
 """A conversation's model calls, stored or proxied, and how they are numbered."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from context_mode.evaluation.billing import bills_of
@@ -70,7 +70,7 @@ def answered_calls(calls: Sequence[ModelCall], model: str | None) -> list[Answer
     bills = bills_of(records, [call.counted for call in answered], model)
     return [
         AnsweredCall(
-            **asdict(call.record),
+            **call.record.to_dict(),
             turn=call.position.turn,
             step=call.position.step,
             sent_bill=bill.sent,

@@ -21,6 +21,7 @@ from context_mode.server.sent_prompts import SentPrompt
 from context_mode.server.turn_views import TurnView, view_of
 from context_mode.stores.base import Event
 
+_FIGURES = frozenset(field.name for field in fields(TurnRecord))
 _SAME_TIME_SECONDS = 1e-6  # a record may hold a time that was rounded to this
 
 
@@ -127,8 +128,7 @@ class StoredCalls:
         return bool(abs(said - event["last_said"]) < _SAME_TIME_SECONDS)
 
     def _read(self, event: Event) -> StoredCall:
-        names = [field.name for field in fields(TurnRecord)]
-        record = TurnRecord(**{name: event[name] for name in names if name in event})
+        record = TurnRecord(**{name: event[name] for name in event.keys() & _FIGURES})
         failure = None
         if "failure" in event:
             cause = self._causes.get(record.at, {}).get("cause", "")

@@ -16,6 +16,10 @@ import { callNumbers, drawTurn, viewRoute } from "./turn.js";
 import { showSignIn, showWelcome } from "./welcome.js";
 
 const REFRESH_MS = 2000;
+// The pause is at least this many times as long as a refresh took, so that watching a
+// long conversation takes little from the server's other work.
+const PAUSE_FACTOR = 10;
+const LONGEST_PAUSE_MS = 15_000;
 
 /* By part of the page, the data that it shows. Drawing it again for the same data
  * would only undo the reader's selection and focus. */
@@ -100,6 +104,13 @@ function showFailure(error) {
   }
 }
 
+async function keepFresh() {
+  const begun = performance.now();
+  if (!document.hidden && !pendingRefreshes) await refresh();
+  const pause = PAUSE_FACTOR * (performance.now() - begun);
+  setTimeout(keepFresh, Math.min(Math.max(REFRESH_MS, pause), LONGEST_PAUSE_MS));
+}
+
 function followAddress() {
   const given = takeToken();
   if (given !== null) setToken(given);
@@ -111,7 +122,5 @@ addEventListener("changed", () => {
   drawn.delete("turn");
   refresh();
 });
-setInterval(() => {
-  if (!document.hidden && !pendingRefreshes) refresh();
-}, REFRESH_MS);
 followAddress();
+setTimeout(keepFresh, REFRESH_MS);

@@ -10,6 +10,7 @@ const RIGHT = 16;
 const TOP = 14;
 const FLOOR = HEIGHT - 22;
 const LABEL_WIDTH = 70;
+const MOST_CUT_LINES = 30; // more would hatch the chart, so their triangles stand alone
 const ARROW_STEPS = { ArrowLeft: -1, ArrowRight: 1 };
 
 /* Returns the calls whose prompt was compacted since the call before. */
@@ -163,10 +164,8 @@ function compactionMarks(scale, calls, compacted) {
     if (!compacted.has(call)) return;
     const x = scale.x(index);
     const triangle = `M${x - 4.5},${TOP - 8}h9l-4.5,8z`;
-    marks.append(
-      upright(x, "cm-cut"),
-      svgElement("path", { class: "cm-compaction", d: triangle }),
-    );
+    if (compacted.size <= MOST_CUT_LINES) marks.append(upright(x, "cm-cut"));
+    marks.append(svgElement("path", { class: "cm-compaction", d: triangle }));
   });
   return marks;
 }
