@@ -404,3 +404,10 @@ def test_the_estimate_keeps_the_system_prompt_cached_through_a_compaction(upstre
                 assert "within a budget of 16,000" in proxy.totals.summary()
     assert proxy.totals.shortened
     assert max(bills[1:]) < bills[0] / 2
+
+
+def test_the_estimate_keeps_the_cache_through_an_edit(upstream):
+    with private_proxy(Config(upstream=upstream.url, budget=2000)) as proxy:
+        for number in range(10):
+            ask("chat", proxy.url, talk(100, last=f"Take {number}."))
+    assert proxy.totals.unfitted_bill < proxy.totals.received_tokens / 4

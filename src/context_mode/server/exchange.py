@@ -21,6 +21,8 @@ class Exchange:
     model: str | None
     user: str | None
     scope: Hashable  # the same for requests with one key, user and session header
+    # The lineage of the earlier request that this one continues or edits, if any.
+    follows: object = None
     history: list[Any]  # as it came; later requests share its objects
     instructions: str | None  # a system prompt that came outside the history
     tools: Sequence[Payload]

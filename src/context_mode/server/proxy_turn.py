@@ -246,6 +246,7 @@ class ProxyTurn:
             model=request.model,
             user=request.user,
             scope=request.scope,
+            follows=request.match.lineage,
             history=request.fields.history,
             instructions=request.fields.instructions,
             tools=request.fields.tools,

@@ -106,14 +106,20 @@ class Totals:
             self._largest_prompt = prompt.tokens
             self._its_budget = prompt.budget
 
-        rule = _RULES_BY_MARKER[facts_of(exchange.model).marker]
-        meter = self._meters.get_or_make(
-            (prompt.lineage, exchange.model), lambda: _Meter(rule, ProviderCache(rule))
-        )
+        meter = self._meter_for(exchange, prompt)
         bills = meter.bills(prompt, exchange.is_shortened, at)
         self.unfitted_bill += bills.raw
         self.bill += bills.sent
         return bills
+
+    def _meter_for(self, exchange: Exchange, prompt: Prompt) -> _Meter:
+        """Return a conversation's meter. An edit leaves most of the cache in place."""
+        meter = self._meters.pop((exchange.follows, exchange.model))
+        if meter is None:
+            rule = _RULES_BY_MARKER[facts_of(exchange.model).marker]
+            meter = _Meter(rule, ProviderCache(rule))
+        self._meters.put((prompt.lineage, exchange.model), meter)
+        return meter
 
     def summary(self) -> str:
         """Return a few sentences on what was saved, or would have been."""
