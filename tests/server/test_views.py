@@ -171,6 +171,19 @@ def test_what_is_kept_does_not_grow_with_the_history(serve, store, monkeypatch):
     assert (oldest["prompt"], len(oldest["history"])) == (None, 603)
 
 
+def test_an_attachment_is_not_stored_again_with_each_prompt(serve, upstream, store):
+    client = serve(budget=3000, mode="summary")
+    import_talk(client, 30)
+    image = {"url": "data:image/png;base64," + "QUJD" * 50_000}
+    question = {"type": "text", "text": "Is this my order?"}
+    client.say([question, {"type": "image_url", "image_url": image}])
+    prompt = view(client, 32)["prompt"]
+    assert prompt["payloads"] == upstream.chats[0]["messages"]
+    assert "context" in prompt["messages"][-1]["edits"]
+    (kept,) = store.snapshots(store.find("c"), "sent prompt")
+    assert len(kept) < 20_000
+
+
 # Erasing
 
 
@@ -340,6 +353,16 @@ def test_two_chats_that_open_with_hello_are_not_mixed(
             shown = client.get(f"{path}/turns/{turn}/view").json()
             assert shown["prompt"]["payloads"] == chat[: 2 * turn]
         assert client.get(f"{path}/turns/1/view").json()["answer"] == chat[2]["content"]
+
+
+def test_two_chats_that_are_the_same_so_far_stay_two(serve, upstream):
+    client = serve(budget=600)
+    history = talk(0)
+    upstream.default = history[1]["content"]
+    for end in (1, 1, 3, 3):
+        client.complete(history[:end])
+    overviews = proxied_overviews(client, 4).values()
+    assert [len(overview["turns"]) for overview in overviews] == [2, 2]
 
 
 # Looking and steering

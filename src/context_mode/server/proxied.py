@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
+from typing import NamedTuple, Self
 
 from context_mode.conversation.audience import PROXIED_PREFIX
 from context_mode.lru import LRUCache
@@ -56,6 +57,17 @@ class ProxiedCall(ModelCall):
     text: CallText | None = None  # None once it has left memory
 
 
+class Reply(NamedTuple):
+    """Which reply stands where in a history, without its text."""
+
+    place: int
+    text_hash: int
+
+    @classmethod
+    def of(cls, place: int, text: str) -> Self:
+        return cls(place, hash(text.strip()))
+
+
 class History:
     """The history of a request, as far as it tells one conversation from another."""
 
@@ -65,7 +77,7 @@ class History:
         self._start = len(opening)
         self.system = hash((instructions, *(entry.text for entry in opening)))
         self.length = len(entries) - self._start  # without the system prompt
-        self.has_reply = any(entry.role == "assistant" for entry in entries)
+        self.last_reply = self._find_last_reply()
 
     def fingerprint(self, length: int) -> int:
         """Return a hash of its first messages. A sample is enough, and is quick."""
@@ -73,15 +85,18 @@ class History:
         sample = [self._entries[self._start + at] for at in places if 0 <= at < length]
         return hash(tuple((entry.role, entry.text) for entry in sample))
 
-    def reply_after(self, length: int) -> int:
-        """Return a hash of the text of the reply that follows its first messages."""
-        later = self._entries[self._start + length :]
-        reply = takewhile(lambda entry: entry.role == "assistant", later)
-        return reply_hash("".join(entry.text for entry in reply))
-
-
-def reply_hash(text: str) -> int:
-    return hash(text.strip())
+    def _find_last_reply(self) -> Reply | None:
+        entries = self._entries
+        end = len(entries)
+        while end and entries[end - 1].role != "assistant":
+            end -= 1
+        start = end
+        while start and entries[start - 1].role == "assistant":
+            start -= 1
+        if start == end:
+            return None
+        text = "".join(entry.text for entry in entries[start:end])
+        return Reply.of(start - self._start, text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,16 +107,16 @@ class LastRequest:
     fingerprint: int
     system: int
     is_opening: bool  # the assistant had not spoken yet
-    reply: int | None  # None if the call failed
+    reply: Reply | None  # None if the call failed
 
-    def likeness(self, history: History) -> tuple[bool, int, bool] | None:
+    def likeness(self, history: History) -> tuple[bool, bool, int] | None:
         """Return how surely a history follows this request, or None if it does not."""
         if history.length < self.length:
             return None
         if history.fingerprint(self.length) != self.fingerprint:
             return None
         has_system = history.system == self.system
-        has_reply = history.reply_after(self.length) == self.reply
+        has_reply = self.reply is not None and history.last_reply == self.reply
         if history.length == self.length:
             # It is a retry, unless it is another chat that opens with the same words.
             follows = has_system and (self.reply is None or not self.is_opening)
@@ -110,7 +125,7 @@ class LastRequest:
             follows = has_system or has_reply or not self.is_opening
         if not follows:
             return None
-        return has_system, self.length, has_reply
+        return has_system, has_reply, self.length
 
 
 @dataclass(slots=True)
@@ -148,8 +163,8 @@ class ProxySessions:
             length=history.length,
             fingerprint=history.fingerprint(history.length),
             system=history.system,
-            is_opening=not history.has_reply,
-            reply=None if reply is None else reply_hash(reply),
+            is_opening=history.last_reply is None,
+            reply=None if reply is None else Reply.of(history.length, reply),
         )
         self._sessions.put(session.id, session)
         return session

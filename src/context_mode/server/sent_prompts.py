@@ -10,12 +10,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from context_mode.messages.message import Entry
+from context_mode.messages.message import Entry, Media
 from context_mode.messages.values import Payload
 from context_mode.planning.draft import Provenance, Section
 from context_mode.planning.prompt import Prompt
 from context_mode.server.borrowed import Piece, to_pieces
 from context_mode.stores.base import Event
+
+_LONGEST_COPIED = 200  # characters of an attachment, such as a link
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +50,13 @@ class SentPrompt:
 
     def pack(self, log: list[Entry]) -> Event:
         """Return the form to store, given the log that it will be read beside."""
-        # Each section's text is stored once, and a mark takes its place in a message.
+        # Marks take the place of sections, which are stored once, and of attachments,
+        # which the log has. No text can pass for a mark, since their key is random.
+        key = uuid.uuid4().hex
         marks = {section.text: uuid.uuid4().hex for section in self.sections}
+        items = self._items(log)
+        for mark, data in _attachments(items, log, key).items():
+            marks[data] = mark
         sections = [
             {
                 "part": section.part,
@@ -61,7 +68,8 @@ class SentPrompt:
             for section in self.sections
         ]
         return {
-            "items": _replaced(self._items(log), marks),
+            "key": key,
+            "items": _replaced(items, marks),
             "sections": sections,
             "tools": self.tools,
             "instructions": self.instructions,
@@ -74,7 +82,7 @@ class SentPrompt:
     ) -> Self:
         """Undo `pack`. `join` makes a section's text of its pieces."""
         sections = []
-        texts = {}
+        texts = _attachments(packed["items"], log, packed["key"])
         for each in packed["sections"]:
             text = join(each["pieces"])
             sources = frozenset(each["sources"])
@@ -109,6 +117,19 @@ class SentPrompt:
             else:
                 items.append({"start": sources[0], "end": sources[0] + 1})
         return items
+
+
+def _attachments(items: list[Event], log: list[Entry], key: str) -> dict[str, str]:
+    """Return, by its mark, the data of each attachment of the edited messages."""
+    attachments = {}
+    for item in items:
+        for source in item.get("sources", ()):
+            message = log[source].message
+            in_results = [part for result in message.results for part in result.content]
+            for place, part in enumerate([*message.parts, *in_results]):
+                if isinstance(part, Media) and len(part.data) > _LONGEST_COPIED:
+                    attachments[f"{key}:{source}:{place};"] = part.data
+    return attachments
 
 
 def _replaced(value: Any, replacements: Mapping[str, str]) -> Any:

@@ -224,7 +224,7 @@ async def _present_builder(
         caller, None, conversation=conversation.handle, model=settings.model
     )
     config = services.config
-    request = PromptRequest(system=settings.system or None)
+    request = PromptRequest.model_construct(system=settings.system)
     is_unset = not (config.budget or config.window)
     return PromptBuilder(conversation, config, limits, request, keeps_budget=is_unset)
 

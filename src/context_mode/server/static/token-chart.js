@@ -79,7 +79,7 @@ export class TokenChart {
       const call = calls[index];
       cursor.replaceChildren(...cursorMarks(scale, index, call));
       const sent = whole(call.sent_tokens);
-      const figures = `${sent} tokens sent of ${whole(call.raw_tokens)}`;
+      const figures = `${sent} tokens, against ${whole(call.raw_tokens)}`;
       const note = compacted.has(call) ? ", compacted" : "";
       this.#readout.textContent = `Turn ${callNumber(call)}: ${figures}${note}`;
     };
