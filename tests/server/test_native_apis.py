@@ -11,12 +11,14 @@ from google import genai
 from support.gemini_upstream import GeminiUpstream
 from support.natives import WRITERS, step, translated
 from support.serving import talk, until
+from support.stores import stored_bytes
 from support.upstream import Answer, event, failure, unused_url
 from support.validators import least_tokens, marker_places
 
 from context_mode.formats import CODECS
 from context_mode.server.config import Config
 from context_mode.server.private import private_proxy
+from context_mode.stores import open_store
 
 ROUTES = {
     "chat": "/v1/chat/completions",
@@ -411,3 +413,23 @@ def test_the_estimate_keeps_the_cache_through_an_edit(upstream):
         for number in range(10):
             ask("chat", proxy.url, talk(100, last=f"Take {number}."))
     assert proxy.totals.unfitted_bill < proxy.totals.received_tokens / 4
+
+
+@pytest.mark.parametrize(
+    ("api", "fields"),
+    [
+        ("chat", {"user": "alice"}),
+        ("responses", {"safety_identifier": "alice", "instructions": "Serve A-1042."}),
+        ("anthropic", {"metadata": {"user_id": "alice"}, "system": "Serve A-1042."}),
+    ],
+)
+def test_a_kept_conversation_goes_with_its_user(serve, tmp_path, api, fields):
+    client = serve(budget=600, keep_proxied=True)
+    store = open_store(tmp_path / "store.db")
+    for turns in (30, 40):
+        client.post(ROUTES[api], json=body_of(api, history_in(api, turns), **fields))
+        until(lambda: b"A-1042" in stored_bytes(store))
+    assert client.delete("/users/alice").status_code == 204
+    assert client.get("/conversations").json() == client.get("/proxied").json() == []
+    assert b"A-1042" not in stored_bytes(store)
+    assert b"alice" not in stored_bytes(store)
