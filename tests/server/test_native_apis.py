@@ -10,7 +10,7 @@ import zstandard
 from google import genai
 from support.gemini_upstream import GeminiUpstream
 from support.natives import WRITERS, step, translated
-from support.serving import talk, until
+from support.serving import in_process, talk, until
 from support.stores import stored_bytes
 from support.upstream import Answer, event, failure, unused_url
 from support.validators import least_tokens, marker_places
@@ -433,3 +433,13 @@ def test_a_kept_conversation_goes_with_its_user(serve, tmp_path, api, fields):
     assert client.get("/conversations").json() == client.get("/proxied").json() == []
     assert b"A-1042" not in stored_bytes(store)
     assert b"alice" not in stored_bytes(store)
+
+
+def test_the_command_reports_what_it_observed_when_it_stops(upstream, tmp_path):
+    log = tmp_path / "log"
+    arguments = ["--upstream", unused_url(), "--gemini-upstream", upstream.origin]
+    arguments += ["--observe", "--no-cache-marks", "--budget", 600, "--cache-size", 50]
+    with in_process(*arguments, log=log) as client:
+        assert ask("gemini", client.url, history_in("gemini")) == "OK."
+    assert sent_history(upstream, "gemini") == history_in("gemini")
+    assert "would have been sent" in log.read_text()

@@ -359,7 +359,7 @@ def test_proxied_turns_are_shown_from_bounded_memory(serve, tmp_path, monkeypatc
     assert len(client.get(f"/proxied/{listed['id']}").json()["turns"]) == 11
     assert [
         client.get(f"/proxied/{listed['id']}/turns/{n}").status_code
-        for n in (1, 11, 12)
+        for n in (51, 61, 62)
     ] == [410, 200, 404]
     assert not any(b"A-1042" in file.read_bytes() for file in tmp_path.iterdir())
     for number in range(5):

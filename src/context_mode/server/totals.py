@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from context_mode.evaluation.billing import RULES, CacheRule, ProviderCache
@@ -15,7 +15,8 @@ from context_mode.server.limits import UNLIMITED
 # A conversation that has been forgotten is priced as if the cache had expired.
 _MAX_CONVERSATIONS = 1024
 _RULES_BY_MARKER = {
-    None: RULES["prefix"],
+    # Such a cache holds every prefix. Following only the stable ones is far quicker.
+    None: replace(RULES["prefix"], needs_markers=True),
     CLAUDE_MARKER: RULES["claude"],
     OPENAI_MARKER: RULES["gpt-5.6"],
 }
