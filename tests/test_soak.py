@@ -1,12 +1,13 @@
 """A few seconds of the soak, and proof that its checks notice a loss."""
 
-import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from support.postgres_server import find_initdb
+from support.redis_server import require_program
 
 ROOT = Path(__file__).parent.parent
 
@@ -19,15 +20,13 @@ def soak(*arguments):
 
 
 def test_a_short_soak_loses_nothing():
-    if not shutil.which("redis-server"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(
-            "redis-server is not installed"
-        )
-    result = soak(
-        "--kills", 6, "--disk", 1, "--redis", 1, "--upstream", 1, "--no-mount"
-    )
+    require_program("redis-server", shutil.which("redis-server"))
+    require_program("Postgres", find_initdb())
+    once = ["--disk=1", "--redis=1", "--postgres=1", "--upstream=1"]
+    result = soak("--kills", 6, *once, "--no-mount")
     assert result.returncode == 0, result.stdout + result.stderr
-    assert result.stdout.count(" ok: ") == 4
+    assert result.stdout.count(" ok: ") == 5
+    assert result.stdout.count("1 of 1 conversations with snapshots") == 3
     assert "6 kills" in result.stdout and "a limit on file size" in result.stdout
 
 

@@ -17,6 +17,7 @@ _PARTS = {  # how many times by default, and of what
     "kills": (200, "writers to kill, two at a time"),
     "disk": (5, "rounds on a disk that fills"),
     "redis": (10, "crashes of Redis"),
+    "postgres": (10, "crashes of Postgres"),
     "upstream": (10, "rounds of an upstream's every way to stall or drop"),
 }
 
@@ -67,7 +68,8 @@ def main() -> int:
     soaks = {
         "kills": stores.kills,
         "disk": partial(stores.full_disk, mount=not args.no_mount),
-        "redis": stores.redis_restarts,
+        "redis": stores.redis_crashes,
+        "postgres": stores.postgres_crashes,
         "upstream": upstream.stalls_and_drops,
     }
     failed = False

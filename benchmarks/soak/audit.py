@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import context_mode as cm
+from context_mode.conversation.snapshots import BLOCK
+from context_mode.loading import snapshot_kind
 from context_mode.messages.values import Payload
 from context_mode.stores import Store
 
@@ -98,6 +100,14 @@ class Audit:
             f"{self.id}: the prompt differs from that of a fresh load",
         )
 
+    def check_snapshots(self) -> bool:
+        """Tell whether it has snapshots, as a long one must once it has been opened."""
+        with self._reopened() as chat:
+            stored = chat.store.snapshots(chat.handle, snapshot_kind(chat.settings))
+            is_long = len(chat.messages) >= BLOCK
+        expect(bool(stored) or not is_long, f"{self.id} has no snapshot")
+        return bool(stored)
+
     @contextmanager
     def loaded(self) -> Iterator[cm.Conversation]:
         """Make a copy in memory, by way of a saved file."""
@@ -119,4 +129,6 @@ class Audit:
         # `open_store` has one object for each place, which would bring its cache along.
         if self.store.startswith("redis://"):
             return cm.RedisStore(self.store)
+        if self.store.startswith("postgresql://"):
+            return cm.PostgresStore(self.store)
         return cm.SQLiteStore(self.store)

@@ -1,4 +1,4 @@
-"""The soaks of the stores: killed writers, a full disk, and a Redis that crashes.
+"""The soaks of the stores: killed writers, a full disk, and servers that crash.
 
 Each returns a line that says what it did.
 """
@@ -13,10 +13,12 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from random import Random
 
+from support.postgres_server import PostgresServer, find_initdb
 from support.redis_server import RedisServer
 
 from benchmarks.soak.audit import Audit, expect, wait_until
 from benchmarks.soak.writers import Aim, Crew
+from context_mode.conversation.snapshots import BLOCK
 
 _SETTINGS = {"budget": 1500, "summary_timeout": 1}
 # For each phase, its latest entry and the longest delay at which a kill may come. A
@@ -43,6 +45,8 @@ def kills(folder: Path, count: int, random: Random) -> str:
         audit = Audit(store, f"kills-{number}", user=f"user-{number}", **settings)
         with Crew(audit, size=2) as crew:
             crews.append(crew)
+            if number % 4 == 0:
+                _lengthen(crew, random)
             for latest in _LATEST_AIMS:
                 if done >= count:
                     break
@@ -54,16 +58,13 @@ def kills(folder: Path, count: int, random: Random) -> str:
                     killed_during.update(writer.phases)
                 crew.check()
         audit.disconnect()
-    messages = sum(_checked_again(crew) for crew in crews)
+    checked = _checked_again(crews)
     _check_file(store)
     phases = ", ".join(
         f"{phase} {killed_during[phase]}"
         for phase in ("write", "compaction", "prompt", "summary")
     )
-    return (
-        f"{done} kills (under way at the time: {phases}); "
-        f"{messages:,} acknowledged messages"
-    )
+    return f"{done} kills (under way at the time: {phases}); {checked}"
 
 
 def _kill_writers(crew: Crew, latest: Aim, random: Random) -> None:
@@ -87,10 +88,22 @@ def _spent(crew: Crew) -> bool:
     )
 
 
-def _checked_again(crew: Crew) -> int:
-    messages = crew.check()
-    crew.audit.disconnect()
-    return messages
+def _lengthen(crew: Crew, random: Random) -> None:
+    """Give a conversation one snapshot, and leave the next for its writers to make."""
+    crew.fill(2 * BLOCK - random.randint(3, 20))
+
+
+def _checked_again(crews: list[Crew]) -> str:
+    messages = 0
+    with_snapshots = 0
+    for crew in crews:
+        messages += crew.check()
+        with_snapshots += crew.audit.check_snapshots()
+        crew.audit.disconnect()
+    return (
+        f"{messages:,} acknowledged messages; "
+        f"{with_snapshots} of {len(crews)} conversations with snapshots"
+    )
 
 
 def full_disk(folder: Path, count: int, random: Random, *, mount: bool) -> str:
@@ -160,30 +173,46 @@ def _check_file(store: str) -> None:
     expect(verdict == "ok", f"SQLite finds the file damaged: {verdict}")
 
 
-def redis_restarts(folder: Path, count: int, random: Random) -> str:
+def redis_crashes(folder: Path, count: int, random: Random) -> str:
+    _require("redis-server", shutil.which("redis-server"))
+    with RedisServer(folder, "--appendfsync", "always") as server:
+        return _crashes(server, count, random)
+
+
+def postgres_crashes(folder: Path, count: int, random: Random) -> str:
+    _require("Postgres", find_initdb())
+    with PostgresServer() as server:
+        return _crashes(server, count, random)
+
+
+def _require(name: str, path: str | None) -> None:
     expect(
-        bool(shutil.which("redis-server")),
-        "redis-server is not installed; install it, or leave this out with --only",
+        path is not None,
+        f"{name} is not installed; install it, or leave this out with --only",
     )
+
+
+def _crashes(server: RedisServer | PostgresServer, count: int, random: Random) -> str:
     refused = 0
     crews = []
-    with RedisServer(folder, "--appendfsync", "always") as server:
-        for number in range(count):
-            user = f"user-{number}"
-            audit = Audit(server.url, f"redis-{number}", user=user, **_SETTINGS)
-            with Crew(audit, size=4) as crew:
-                crews.append(crew)
-                crew.start()
-                crew.wait_for("acknowledged", random.randint(3, 15))
-                server.stop()
-                crew.wait_for("refused", 1)
-                server.start()
-                crew.wait_for("acknowledged", 5)
-                crew.kill()
-                crew.check()
-                refused += crew.total("refused")
-        messages = sum(_checked_again(crew) for crew in crews)
+    for number in range(count):
+        audit = Audit(server.url, f"crash-{number}", user=f"user-{number}", **_SETTINGS)
+        with Crew(audit, size=4) as crew:
+            crews.append(crew)
+            if number % 2 == 0:
+                _lengthen(crew, random)
+            crew.start()
+            crew.wait_for("acknowledged", random.randint(3, 15))
+            server.stop()
+            crew.wait_for("refused", 1)
+            server.start()
+            crew.wait_for("acknowledged", 5)
+            crew.kill()
+            audit.disconnect()
+            crew.check()
+            audit.disconnect()
+            refused += crew.total("refused")
     return (
         f"{count} crashes under 4 writers; {refused:,} writes refused; "
-        f"{messages:,} acknowledged messages"
+        f"{_checked_again(crews)}"
     )

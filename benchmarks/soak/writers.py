@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import zip_longest
+from itertools import count, zip_longest
 from typing import NamedTuple, Self
 
 from benchmarks.soak import load
@@ -15,7 +15,7 @@ from benchmarks.soak.audit import Audit, Fault, expect, wait_until
 from benchmarks.soak.load import Key, batch_of, is_idempotent
 
 _processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload([load.__name__, "redis"])
+_processes.set_forkserver_preload([load.__name__, "redis", "psycopg_pool"])
 
 
 class Aim(NamedTuple):
@@ -101,6 +101,16 @@ class Crew:
     def __exit__(self, *error: object) -> None:
         for writer in self.writers:
             writer.kill()
+
+    def fill(self, length: int) -> None:
+        """Give the conversation a history of at least so many messages."""
+        history: list[load.Payload] = []
+        for number in count():
+            if len(history) >= length:
+                break
+            history += batch_of(("history", number))
+            self.acknowledged.append(("history", number))
+        self.audit.warm.add_messages(history)
 
     def start(self, aims: Sequence[Aim] = ()) -> None:
         """Start new processes, which take over from the dead ones."""

@@ -165,21 +165,18 @@ class Past:
     ) -> list[Passage]:
         """Return what to quote for a user message, the most valuable first."""
         now = entries[user].at or 0
-        passages = self._shown(self._recap(entries[user], tokens), now)
+        passages = list(self._screened(self._recap(entries[user], tokens), now))
         if self._wants_search(entries[user].own_text):
             left = int(_QUOTES_SHARE * tokens) - self._tokens_of(passages)
             ranking = self._ranking(entries, user)
-            found = self._shown(self._ranked(ranking, left, budget), now)
-            if self._is_by_chance(entries[user].own_text, found):
-                few = chance_matches.tokens_in_doubt(entries[user].own_text)
-                found = self._first_within(found, few)
-            passages += found
+            ranked = self._ranked(ranking, left, budget)
+            passages += self._worth_showing(entries[user].own_text, ranked, now)
 
         with_news = []
         for passage in passages:
             # Its news goes first, so that the news is never what is left out.
             if news := list(self._news_of(passage, now)):
-                with_news += self._shown(news, now)
+                with_news += self._screened(news, now)
             with_news.append(passage)
         return _without_overlaps(with_news)
 
@@ -188,7 +185,7 @@ class Past:
         wanted = limit
         for _ in range(_SEARCH_ATTEMPTS):
             found = self._index.search_index.search(query, wanted)
-            shown = self._shown(found, now)
+            shown = list(self._screened(found, now))
             if len(shown) >= limit or len(found) < wanted:
                 break
             wanted *= _MORE_MATCHES
@@ -251,6 +248,19 @@ class Past:
     def _wants_search(self, text: str) -> bool:
         return not (chance_matches.is_nudge(text) or recap.is_all_that_is_asked(text))
 
+    def _worth_showing(
+        self, question: str, ranked: list[Passage], now: float
+    ) -> list[Passage]:
+        """Return what may cross of these, or only the best few if chance found them."""
+        shown: Iterable[Passage] = self._screened(ranked, now)
+        # Screening only takes words away. So if they are by chance as they stand, none
+        # but the best few need screening.
+        if not self._is_by_chance(question, ranked):
+            shown = list(shown)
+            if shown == ranked or not self._is_by_chance(question, shown):
+                return shown
+        return self._first_within(shown, chance_matches.tokens_in_doubt(question))
+
     def _is_by_chance(self, question: str, passages: list[Passage]) -> bool:
         if not (passages and self._index.by_words):
             return False
@@ -260,12 +270,14 @@ class Past:
             question, passages, lambda passage: self.entry(passage).name
         )
 
-    def _first_within(self, passages: list[Passage], tokens: int) -> list[Passage]:
-        for number, passage in enumerate(passages):
+    def _first_within(self, passages: Iterable[Passage], tokens: int) -> list[Passage]:
+        first = []
+        for passage in passages:
             tokens -= self._tokens_of([passage]) + _HEADING_TOKENS
             if tokens < 0:
-                return passages[:number]
-        return passages
+                break
+            first.append(passage)
+        return first
 
     def _context(self, entries: Sequence[Entry], user: int) -> list[Entry]:
         """Return the messages before a user's, numbered to follow the index."""
@@ -309,17 +321,18 @@ class Past:
             if each.number is not None and start >= 0:
                 yield Passage(each.number, start, start + len(memory.text), 0.0, text)
 
-    def _shown(self, passages: Iterable[Passage], now: float) -> list[Passage]:
-        """Return what may cross of these passages."""
+    def _screened(self, passages: Iterable[Passage], now: float) -> Iterator[Passage]:
+        """Yield what may cross of these passages."""
         screen = self._memories.screen(now)
-        shown = []
         for passage in filter(self._is_other, passages):
             source = self.source(passage)
             span = Span(passage.start, passage.end)
             log = source.log.messages
             for start, end in screen.shown(log, source.place, passage.source, span):
-                shown.append(replace(passage, start=start, end=end))
-        return shown
+                if (start, end) == span:
+                    yield passage
+                else:
+                    yield replace(passage, start=start, end=end)
 
     def _is_other(self, passage: Passage) -> bool:
         source = self.source(passage)

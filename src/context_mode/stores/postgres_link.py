@@ -147,7 +147,7 @@ class PostgresLink:
                     num_workers=1,
                     open=True,
                 )
-                self._closer = weakref.finalize(self, self._pool.close, timeout=0)
+                self._closer = weakref.finalize(self, self._pool.close)
             return self._pool
 
     def _close(self, pool: _Pool | None) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from context_mode.strategies.statements import tuning
+from context_mode.strategies.statements.feature_rows import FeatureRows
 from context_mode.strategies.statements.features import (
     clauses_in,
     phrase_features,
@@ -59,8 +60,7 @@ class Network:
 
 class SentenceModel:
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
-        features = arrays["features"].tobytes().decode().split("\n")
-        self._rows = dict(zip(features, range(len(features)), strict=True))
+        self._rows = FeatureRows(arrays["features"])
         self._weights = arrays["weights"]  # whole numbers, a row for each feature
         self._scales = arrays["scales"]  # what 1 is worth in each column
         self._bias = arrays["bias"]
