@@ -1,6 +1,6 @@
 """Times every interface as the history grows, in milliseconds.
 
-It needs the dev extra and redis-server.
+It needs the dev extra, Redis and Postgres.
 """
 
 import argparse

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from support.postgres_server import PostgresServer
 from support.redis_server import RedisServer
 from support.serving import in_process
 from support.upstream import Upstream
@@ -23,6 +24,7 @@ MODEL = "gpt-4o"
 @dataclass
 class Services:
     sqlite: Path
+    postgres_url: str
     redis_url: str
     model_url: str
     server_url: str
@@ -44,9 +46,10 @@ def running(reply: str) -> Iterator[Services]:
         flags = ["--upstream", model.url, "--model", MODEL, "--budget", BUDGET]
         flags += ["--store", sqlite, "--max-body", 200]
         server = stack.enter_context(in_process(*flags, log=folder / "server.log"))
+        postgres = stack.enter_context(PostgresServer())
         redis = stack.enter_context(RedisServer(folder))
         runner = stack.enter_context(asyncio.Runner())
-        yield Services(sqlite, redis.url, model.url, server.url, runner)
+        yield Services(sqlite, postgres.url, redis.url, model.url, server.url, runner)
 
 
 def stored(history: list[Message], store: Any) -> cm.Conversation:

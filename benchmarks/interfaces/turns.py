@@ -33,6 +33,10 @@ def in_sqlite(history: list[Message], services: Services) -> Turn:
     return partial(_converse, stored(history, services.sqlite))
 
 
+def in_postgres(history: list[Message], services: Services) -> Turn:
+    return partial(_converse, stored(history, services.postgres_url))
+
+
 def in_redis(history: list[Message], services: Services) -> Turn:
     return partial(_converse, stored(history, services.redis_url))
 
@@ -208,6 +212,7 @@ def llamaindex(history: list[Message], services: Services) -> Turn:
 INTERFACES: dict[str, Interface] = {
     "conversation in memory": in_memory,
     "conversation in SQLite": in_sqlite,
+    "conversation in Postgres": in_postgres,
     "conversation in Redis": in_redis,
     "SQLite, opened per request": opened_per_request,
     "async, in memory": asynchronous,

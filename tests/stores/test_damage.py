@@ -106,6 +106,7 @@ def test_random_damage_gives_no_other_error(sound, tmp_path, damage):
         (b'"Order 3', b"'Order 3"),
         (b'"kind":"pin"', b'"kimd":"pin"'),
         (b'"budget"', b'"budgdt"'),
+        (b'"at":17', b'"at":-7'),
         (b'"keywords"', b'"keywordr"'),
     ],
 )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from context_mode.errors import StoreError
+from context_mode.text.times import YEAR_3000
 
 _SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError)
 
@@ -19,3 +20,10 @@ def reading_stored(what: str, name: str) -> Iterator[None]:
             f"by a later release ({type(error).__name__}). Restore a backup, or "
             "upgrade context-mode."
         ) from error
+
+
+def stored_time(at: float) -> float:
+    """Return a time, or refuse now one that would fail when it is shown as a date."""
+    if not 0 <= at < YEAR_3000:
+        raise ValueError(f"{at} is not a time")
+    return at

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, cast
 
 from context_mode.cache import cache
-from context_mode.conversation.damage import reading_stored
+from context_mode.conversation.damage import reading_stored, stored_time
 from context_mode.conversation.decisions import Decisions
 from context_mode.conversation.forks import guard_from_forks
 from context_mode.conversation.indexed_log import IndexedLog
@@ -260,7 +260,7 @@ class LogCache:
             self.ids[event["id"]] = index
         if message.role == "user":
             self.users.append(index)
-        self._log.append(message, event["at"])
+        self._log.append(message, stored_time(event["at"]))
         self._positions.append(self._events_read)
 
     def _retract(self, length: int) -> None:

@@ -1,7 +1,7 @@
 """A stored conversation, read as far as recall across conversations needs it."""
 
 from context_mode.conversation.audience import PROXIED, Audience
-from context_mode.conversation.damage import reading_stored
+from context_mode.conversation.damage import reading_stored, stored_time
 from context_mode.conversation.redaction import has_redaction
 from context_mode.errors import ConversationDeletedError
 from context_mode.formats import CHAT, ProviderCodec, codec_named
@@ -69,7 +69,7 @@ class StoredLog(PastLog):
         message = self._codec.read(event["message"])
         message.quoted = event.get("quoted", False)
         place = len(self.messages)
-        past = PastMessage(self, place, self.events, message, event["at"])
+        past = PastMessage(self, place, self.events, message, stored_time(event["at"]))
         self.messages.append(past)
         self.characters += _CHARACTERS_PER_MESSAGE + self._codec.size_of(
             message.payload

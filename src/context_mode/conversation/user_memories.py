@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 
 from context_mode.cache import cache
 from context_mode.conversation.audience import Audience
-from context_mode.conversation.damage import reading_stored
+from context_mode.conversation.damage import reading_stored, stored_time
 from context_mode.messages.message import Message
 from context_mode.stores.base import Handle, Note, NoteTailStore, Store
 from context_mode.strategies.statements import Stage, read, stage_after
@@ -356,6 +356,7 @@ def _is_mark(note: Note) -> bool:
 
 def _read_kept(note: Note) -> _Kept:
     fields = dict(note.value)
+    fields["at"] = stored_time(fields["at"])
     matters = tuple(fields.pop("matters", ()))
     audience = fields.pop("audience", None)
     nature = fields.pop("nature", None)

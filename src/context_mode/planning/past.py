@@ -172,7 +172,7 @@ class Past:
             ranked = self._ranked(ranking, left, budget)
             passages += self._worth_showing(entries[user].own_text, ranked, now)
 
-        with_news = []
+        with_news: list[Passage] = []
         for passage in passages:
             # Its news goes first, so that the news is never what is left out.
             if news := list(self._news_of(passage, now)):

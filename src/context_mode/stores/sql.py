@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager
 from operator import index
 from typing import NamedTuple
 
+from context_mode.errors import StoreError
 from context_mode.stores.base import MAX_RECORDS, Event, Handle, Listing, Note
 from context_mode.stores.common import (
     NO_NOTES,
@@ -321,7 +322,10 @@ class SQLStore:
             events = load_all(bodies)
             # With one missing, the caller would try to append for ever.
             if len(events) != end - start:
-                raise ValueError(f"events of {handle.id!r} are missing")
+                raise StoreError(
+                    f"{self!r} is damaged: events of {handle.id!r} are missing. "
+                    "Restore a backup, or delete that conversation."
+                )
             return events
 
 

@@ -8,7 +8,7 @@ Time = datetime | float | str
 
 DAY = 86_400
 
-_YEAR_3000 = 32_503_680_000
+YEAR_3000 = 32_503_680_000
 _UNITS_IN_A_SECOND = (1, 1e3, 1e6, 1e9)
 _COMPACT_DATE_LENGTH = len("20250301")
 
@@ -23,7 +23,7 @@ def seconds(value: object, name: str) -> float:
         result = _convert(value)
     except (ValueError, OverflowError, OSError):
         result = None
-    if result is None or not 0 <= result < _YEAR_3000:
+    if result is None or not 0 <= result < YEAR_3000:
         raise InputError(
             f"{name} is {value!r:.60}; it must be a datetime, an ISO time such as "
             "2025-03-01T09:00:00 or an epoch number, from 1970 on"
@@ -40,7 +40,7 @@ def _convert(value: object) -> float | None:
         return None
     # The unit is the coarsest in which the number is a likely time.
     for units in _UNITS_IN_A_SECOND:
-        if value / units < _YEAR_3000:
+        if value / units < YEAR_3000:
             return value / units
     return None
 
