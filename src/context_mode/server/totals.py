@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from context_mode.evaluation.billing import RULES, CacheRule, ProviderCache
@@ -15,7 +15,8 @@ from context_mode.server.limits import UNLIMITED
 # A conversation that has been forgotten is priced as if the cache had expired.
 _MAX_CONVERSATIONS = 1024
 _RULES_BY_MARKER = {
-    None: RULES["prefix"],
+    # Such a cache holds every prefix. Following only the stable ones is far quicker.
+    None: replace(RULES["prefix"], needs_markers=True),
     CLAUDE_MARKER: RULES["claude"],
     OPENAI_MARKER: RULES["gpt-5.6"],
 }
@@ -106,14 +107,20 @@ class Totals:
             self._largest_prompt = prompt.tokens
             self._its_budget = prompt.budget
 
-        rule = _RULES_BY_MARKER[facts_of(exchange.model).marker]
-        meter = self._meters.get_or_make(
-            (prompt.lineage, exchange.model), lambda: _Meter(rule, ProviderCache(rule))
-        )
+        meter = self._meter_for(exchange, prompt)
         bills = meter.bills(prompt, exchange.is_shortened, at)
         self.unfitted_bill += bills.raw
         self.bill += bills.sent
         return bills
+
+    def _meter_for(self, exchange: Exchange, prompt: Prompt) -> _Meter:
+        """Return a conversation's meter. An edit leaves most of the cache in place."""
+        meter = self._meters.pop((exchange.follows, exchange.model))
+        if meter is None:
+            rule = _RULES_BY_MARKER[facts_of(exchange.model).marker]
+            meter = _Meter(rule, ProviderCache(rule))
+        self._meters.put((prompt.lineage, exchange.model), meter)
+        return meter
 
     def summary(self) -> str:
         """Return a few sentences on what was saved, or would have been."""
