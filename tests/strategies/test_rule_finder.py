@@ -37,7 +37,7 @@ class Answers:
 def book_of(finder, *texts):
     book = new_rule_book(finder)
     for index, text in enumerate(texts):
-        book.add(entry(index, user(text), turn=index + 1))
+        book.extend([entry(index, user(text), turn=index + 1)])
     return book
 
 
@@ -65,7 +65,7 @@ def test_our_own_finder_adds_nothing():
 def test_the_finder_sees_only_the_users_own_words():
     finder = Commands()
     book = book_of(finder, "+tabs\n```\n+pasted\n```", "> +quoted")
-    book.add(with_harness_text(2, "+French", "+reminder"))
+    book.extend([with_harness_text(2, "+French", "+reminder")])
     assert [text.strip() for text, _ in finder.calls] == ["+tabs", "+French"]
 
 
@@ -108,7 +108,7 @@ def test_truncating_undoes_changes_without_asking_again():
 def test_a_wrong_answer_is_refused_and_changes_nothing(answer, cause):
     book = book_of(Answers(RuleChanges(added=["tabs"]), answer), "use tabs")
     with pytest.raises(SettingsError, match=cause):
-        book.add(entry(1, user("use spaces")))
+        book.extend([entry(1, user("use spaces"))])
     assert texts(book.standing) == texts(book.rules) == ["tabs"]
 
 

@@ -23,7 +23,7 @@ def entry(number, text):
 def book_of(*texts):
     book = RuleBook()
     for number, text in enumerate(texts):
-        book.add(entry(number, text))
+        book.extend([entry(number, text)])
     return book
 
 
@@ -301,7 +301,7 @@ def test_truncating_is_as_if_the_messages_had_never_come(kept, undone, later):
     book = book_of(*kept, *undone)
     book.truncate(2 * len(kept))
     for number, text in enumerate(later, len(kept)):
-        book.add(entry(number, text))
+        book.extend([entry(number, text)])
     fresh = book_of(*kept, *later)
     assert book.standing == [rule for rule in book.rules if rule.retired_at is None]
     assert ([*map(astuple, book.rules)], book.doubtful) == (
@@ -316,5 +316,7 @@ def test_truncating_is_as_if_the_messages_had_never_come(kept, undone, later):
 
 def test_what_a_harness_added_sets_no_rule():
     book = RuleBook()
-    book.add(recalling.with_harness_text(0, "Never use emojis.", "Always use tabs."))
+    book.extend(
+        [recalling.with_harness_text(0, "Never use emojis.", "Always use tabs.")]
+    )
     assert [rule.text for rule in book.standing] == ["Never use emojis."]

@@ -277,11 +277,11 @@ def test_the_list_fits_and_depends_only_on_the_log_up_to_its_moment(
     history = HistoryIndex(CHAT, Counter())
     warm = history.finished_steps
     for message in later:
-        history.append(CHAT.read(message))
+        history.extend([CHAT.read(message)], [None])
     warm.write(history.entries, 0, len(later) - 1, tokens, Labels(), {0: ""})
     history.truncate(0)
     for message in said + later:
-        history.append(CHAT.read(message))
+        history.extend([CHAT.read(message)], [None])
     last = len(history) - 1
     warm.write(history.entries, last, last, tokens, Labels(), {})
     assert warm.write(history.entries, *arguments) == fresh

@@ -16,6 +16,7 @@ from networks import Layers, Recipe, fit_network
 from targets import REAL
 
 from context_mode.strategies.statements import Odds, Statement
+from context_mode.strategies.statements.feature_rows import feature_arrays
 from context_mode.strategies.statements.features import tokens_of
 from context_mode.strategies.statements.linking import Link, link_inputs
 from context_mode.strategies.statements.model import (
@@ -43,7 +44,7 @@ def linear_arrays(data: Dataset, models: LinearModels) -> Layers:
     counts = data.is_original.astype(np.float32) @ data.matrix
     rarities = 1 - np.log(counts) / np.log(counts.max())
     return {
-        "features": np.frombuffer("\n".join(data.features).encode(), np.uint8),
+        **feature_arrays(data.features),
         "weights": np.ascontiguousarray(np.round(weights / scales), np.int8),
         "scales": scales,
         "bias": bias,

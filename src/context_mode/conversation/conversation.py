@@ -696,7 +696,8 @@ class Conversation:
         message = codec.read(codec.accept(given, 1))
         index = self._log.index(settings)
         try:
-            index.append(message, time.time() if request.now is None else request.now)
+            at = time.time() if request.now is None else request.now
+            index.extend([message], [at])
             return Planner(index, settings, request).prompt()
         finally:
             index.truncate(len(self._log.messages))

@@ -56,8 +56,8 @@ class IndexedLog:
         return index
 
     def fill(self, index: HistoryIndex) -> None:
-        for place in range(len(index), len(self.messages)):
-            index.append(self.messages[place], self.times[place])
+        start = len(index)
+        index.extend(self.messages[start:], self.times[start:])
 
     def has_index(self, settings: Settings) -> bool:
         return index_key(settings) in self._indexes

@@ -37,6 +37,7 @@ T = TypeVar("T")
 REPAIR_TOKENS = 24
 
 _LIST_MARK_TOKENS = 2
+_BATCH = 500  # messages whose sentences are held at once
 _TOOL_TURNS = 4  # a tool used within so many turns makes the work a task
 _LANGUAGE_TURNS = 3  # so that one pasted text doesn't change the language
 _MOST_MEMOS = 256
@@ -93,8 +94,7 @@ class HistoryIndex:
         self._embedder = embedder
         self._retriever = retriever
         self._recall: SearchIndex | None = None
-        self._languages: list[str | None] = []  # of each user message
-        self._tasks: list[Task] = []  # and the task that each serves
+        self._tasks: list[Task] = []  # the one that each user message serves
         self._first_system_with: dict[str, int] = {}  # by its text
         self._memos: LRUCache[tuple[int, Hashable], Any] = LRUCache(_MOST_MEMOS)
         # Running totals of tokens, by the number of messages.
@@ -107,12 +107,14 @@ class HistoryIndex:
 
     # Growing and shrinking
 
-    def append(self, message: Message, at: float | None = None) -> None:
-        entry = self._enter(message, at, self.counter.message(message))
-        rule_tokens = self._rule_totals[-1]
-        if entry.role == "user" and self._find_rules:
-            rule_tokens += self._read_rules(entry)
-        self._rule_totals.append(rule_tokens)
+    def extend(
+        self, messages: Sequence[Message], times: Sequence[float | None]
+    ) -> None:
+        for start in range(0, len(messages), _BATCH):
+            batch = messages[start : start + _BATCH]
+            counts = map(self.counter.message, batch)
+            entries = map(self._enter, batch, times[start : start + _BATCH], counts)
+            self._read_rules(list(entries))
 
     def replace_opening(self, system: Message) -> None:
         """Replace the opening system message, which many write anew for each call."""
@@ -134,7 +136,6 @@ class HistoryIndex:
             firsts.popitem()
         while self.briefings and max(self.briefings) >= length:
             self.briefings.popitem()
-        del self._languages[len(self.users) :]
         del self._tasks[len(self.users) :]
         for totals in (self._said_totals, self._fixed_totals, self._rule_totals):
             del totals[length + 1 :]
@@ -298,8 +299,8 @@ class HistoryIndex:
     def language(self, index: int) -> str:
         """Return the language of most recent user messages, the latest on a tie."""
         turn = self.entries[index].turn
-        recent = self._languages[max(0, turn - _LANGUAGE_TURNS) : turn]
-        known = [language for language in recent if language]
+        recent = self.users[max(0, turn - _LANGUAGE_TURNS) : turn]
+        known = list(filter(None, map(self._language_of, recent)))
         return max(reversed(known), key=known.count, default="en")
 
     # Recall
@@ -328,6 +329,13 @@ class HistoryIndex:
         value: T = self._memos.get_or_make((index, key), make)
         return value
 
+    def _language_of(self, user: int) -> str:
+        """Return the language of a user message, or "" if its words don't tell."""
+        text = self.entries[user].own_text
+        return self.memo(
+            user, "language", lambda: language_of(without_our_blocks(text)) or ""
+        )
+
     def _enter(self, message: Message, at: float | None, tokens: int) -> Entry:
         index = len(self.entries)
         message = self._with_report(message)
@@ -336,7 +344,6 @@ class HistoryIndex:
         entry = Entry(index, message, tokens, at, turn=len(self.users))
         self.entries.append(entry)
         if entry.role == "user":
-            self._languages.append(language_of(without_our_blocks(entry.own_text)))
             task = self._tasks[-1] if self._tasks else ()
             self._tasks.append(next_task(task, entry, self.entries, self.pairing))
 
@@ -414,10 +421,17 @@ class HistoryIndex:
             total += tokens
         return total
 
-    def _read_rules(self, entry: Entry) -> int:
-        """Read a user message, and return by how many tokens the rules have grown."""
-        self.rules.add(entry)
+    def _read_rules(self, entries: list[Entry]) -> None:
+        if self._find_rules:
+            self.rules.extend([entry for entry in entries if entry.role == "user"])
+        for entry in entries:
+            self._rule_totals.append(self._rule_totals[-1] + self._rule_growth(entry))
+
+    def _rule_growth(self, entry: Entry) -> int:
+        """Count a message's rules, and return by how many tokens all have grown."""
         added, retired = self.rules.changed_by(entry.index)
+        if not (added or retired):
+            return 0
         for rule in added:
             rule.tokens = self.counter.text(rule.text) + _LIST_MARK_TOKENS
         return sum(rule.tokens for rule in added) - sum(rule.tokens for rule in retired)

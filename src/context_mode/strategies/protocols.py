@@ -81,11 +81,11 @@ class RuleTracker(Protocol):
     def doubtful(self) -> dict[int, list[str]]:
         """The sentences that may be rules but are not pinned, by message in order."""
 
-    def add(self, entry: Entry) -> None:
-        """Read the next user message."""
+    def extend(self, entries: Sequence[Entry]) -> None:
+        """Read the next user messages."""
 
     def changed_by(self, index: int) -> tuple[list[Rule], list[Rule]]:
-        """Return the rules that the latest message added, and those that it retired."""
+        """Return the rules that a message added, and those that it retired."""
 
     def said_in(self, index: int) -> list[str]:
         """Return a message's rules, retired or not, and its doubtful sentences."""

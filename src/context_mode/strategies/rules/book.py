@@ -12,7 +12,7 @@ from context_mode.strategies.statements import (
     Stages,
     Statement,
     is_out_of_character,
-    read,
+    read_all,
     stage_after,
     tuning,
 )
@@ -39,12 +39,15 @@ class RuleBook(RuleIndex):
         super().__init__()
         self._stages = Stages()
 
-    def add(self, entry: Entry) -> None:
-        """Read the next user message."""
+    def extend(self, entries: Sequence[Entry]) -> None:
+        """Read the next user messages."""
+        texts = [entry.stated_text for entry in entries]
+        for entry, statements in zip(entries, read_all(texts), strict=True):
+            if any(map(_matters, statements)):
+                self._add(entry, statements)
+
+    def _add(self, entry: Entry, statements: list[Statement]) -> None:
         own = entry.stated_text
-        statements = read(own)
-        if not any(map(_matters, statements)):
-            return
         meant = self._meant(statements, own)
         self._stages.add(entry.index, statements)
         self._begin(entry.index)
@@ -135,7 +138,7 @@ class RuleBook(RuleIndex):
         """Return what a cancellation that names no rule means: all, or the last."""
         if len(entry.own_text) - len(statement.text) > _MOST_BESIDE_A_BLANKET:
             return []
-        if statement.topics[statement.topic] < tuning.RETIRES:
+        if statement.topics[statement.topic] < tuning.BLANKET_TOPIC:
             return []
         standing = [self._held[rule.number] for rule in self.standing]
         if statement.topic == "all":
@@ -221,7 +224,7 @@ def _is_doubtful(statement: Statement) -> bool:
 
 
 def _is_about(statement: Statement, topics: Sequence[str]) -> bool:
-    return sum(statement.topics[topic] for topic in topics) >= tuning.KIND
+    return sum(statement.topics[topic] for topic in topics) >= tuning.ABOUT_STAGE
 
 
 def _rule_parts(

@@ -1,6 +1,6 @@
 """The rule book behind `rule_finder=`: the user's object decides, and we keep track."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from context_mode.errors import SettingsError
 from context_mode.messages.message import Entry
@@ -17,7 +17,11 @@ class CustomRuleBook(RuleIndex):
         super().__init__()
         self._finder = finder
 
-    def add(self, entry: Entry) -> None:
+    def extend(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            self._add(entry)
+
+    def _add(self, entry: Entry) -> None:
         """Read the next user message. If that raises, the rules stay as they were."""
         text = own_words(entry.stated_text)
         if not text.strip():

@@ -64,9 +64,11 @@ class RuleIndex:
         self._journal: list[_Effects] = []
 
     def changed_by(self, index: int) -> tuple[list[Rule], list[Rule]]:
-        """The rules that the latest message added, and those that it retired."""
-        if not self._journal or (effects := self._journal[-1]).index != index:
+        """Return the rules that a message added, and those that it retired."""
+        place = bisect_left(self._journal, index, key=_index)
+        if place == len(self._journal) or self._journal[place].index != index:
             return [], []
+        effects = self._journal[place]
         added = [held.rule for held in effects.added]
         retired = [held.rule for held in effects.retired]
         return added, retired

@@ -4,7 +4,12 @@ The rule finder and long-term memory both act on what it says.
 """
 
 from context_mode.strategies.statements.labels import Odds
-from context_mode.strategies.statements.reading import Statement, judge_alone, read
+from context_mode.strategies.statements.reading import (
+    Statement,
+    judge_alone,
+    read,
+    read_all,
+)
 from context_mode.strategies.statements.staging import (
     Stage,
     Stages,
@@ -20,5 +25,6 @@ __all__ = [
     "is_out_of_character",
     "judge_alone",
     "read",
+    "read_all",
     "stage_after",
 ]

@@ -8,6 +8,7 @@ from context_mode.text.splitting import DEVANAGARI, UNSPACED, Splitter
 
 START = "^^"
 END = "$$"
+GAP = "_"  # in a phrase, any one token
 
 _LETTER = rf"(?:[^\W\d{UNSPACED}]|[{DEVANAGARI}])"
 _SPLITTER = Splitter(rf"{_LETTER}{{1,30}}+|\d++|[^\w\s]", unspaced=UNSPACED)
@@ -36,12 +37,16 @@ def word_features(token: str) -> list[str]:
     return [token, *parts]
 
 
+def stems_of(tokens: list[str]) -> list[str]:
+    return [token[:_STEM_LENGTH] for token in tokens]
+
+
 def phrase_features(tokens: list[str]) -> list[str]:
     """Return each two and three neighbouring tokens, and each two with one between."""
-    stems = [START, *[token[:_STEM_LENGTH] for token in tokens], END]
+    stems = [START, *stems_of(tokens), END]
     pairs = list(map(" ".join, pairwise(stems)))
     triples = map(" ".join, zip(pairs, stems[2:], strict=False))
-    gapped = map(" _ ".join, zip(stems, stems[2:], strict=False))
+    gapped = map(f" {GAP} ".join, zip(stems, stems[2:], strict=False))
     return [*pairs, *triples, *gapped]
 
 

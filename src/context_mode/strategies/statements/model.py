@@ -6,7 +6,7 @@ scores of a message's sentences, taken together, into each one's odds.
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +14,7 @@ from numpy.typing import NDArray
 
 from context_mode.strategies.statements import tuning
 from context_mode.strategies.statements.feature_rows import FeatureRows
-from context_mode.strategies.statements.features import (
-    clauses_in,
-    phrase_features,
-    word_features,
-)
+from context_mode.strategies.statements.features import clauses_in
 from context_mode.strategies.statements.labels import KINDS, SCORES, TOPICS
 from context_mode.strategies.statements.segmenting import Sentence, whole_sentence
 
@@ -35,9 +31,10 @@ _NOTABLE_SCORES = SCORES.index("set_up")  # so many, from the first
 
 # Added to the number of a sentence's features, so that a few words are never sure.
 SMOOTHING = 20
-_NO_SENTENCE = -6.0  # the scores of a neighbour that does not exist
+# The scores of a neighbour that does not exist.
+_NO_SENTENCE = np.full((1, len(SCORES)), -6.0, np.float32)
 _COMMAS = (",", ";", "，", "；", "、", "،")
-_CACHED_WORDS = 30_000
+_BATCH = 300  # sentences whose weights are held at once
 
 
 class Network:
@@ -60,38 +57,27 @@ class Network:
 
 class SentenceModel:
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self._rows = FeatureRows(arrays["features"])
+        self._rows = FeatureRows(arrays)
         self._weights = arrays["weights"]  # whole numbers, a row for each feature
         self._scales = arrays["scales"]  # what 1 is worth in each column
         self._bias = arrays["bias"]
         self._rarities = arrays["rarities"]
         self.context = Network(arrays, "context")
         self.link = Network(arrays, "link")
-        self._word_rows = lru_cache(maxsize=_CACHED_WORDS)(self._find_word_rows)
 
     def scores(self, sentences: Sequence[list[str]]) -> Floats:
-        """Return a row of linear scores for each tokenized sentence."""
-        totals: list[NDArray[np.int32]] = []
-        counts = []
-        starts = []
-        for tokens in sentences:
-            starts.append(len(totals))
-            for clause in clauses_in(tokens):
-                found = set(map(self._rows.get, phrase_features(clause)))
-                found.update(*map(self._word_rows, clause))
-                found.discard(None)
-                rows = np.fromiter(found, np.intp, len(found))
-                weights = self._weights.take(rows, axis=0)
-                totals.append(weights.sum(axis=0, dtype=np.int32))
-                counts.append(len(found))
-        sums = np.array(totals, np.float32) * self._scales
-        return sentence_scores(sums, np.array(counts, np.float32), starts, self._bias)
+        """Return a row of linear scores for each of one or more tokenized sentences."""
+        starts = range(0, len(sentences), _BATCH)
+        batches = [sentences[start : start + _BATCH] for start in starts]
+        return np.concatenate(list(map(self._scores_of_batch, batches)))
 
-    def is_notable(self, scores: Floats) -> bool:
-        """Tell whether any sentence of a message may do something that lasts."""
+    def notable(self, scores: Floats) -> list[bool]:
+        """Tell of each sentence whether it may do something that lasts."""
         whole = scores[:, :_NOTABLE_SCORES]
         clauses = scores[:, CLAUSE_COLUMNS][:, :_NOTABLE_SCORES]
-        return bool(np.maximum(whole, clauses).max() > tuning.NOTABLE_SCORE)
+        highest = np.maximum(whole, clauses).max(axis=1)
+        notable: list[bool] = (highest > tuning.NOTABLE_SCORE).tolist()
+        return notable
 
     def odds(
         self, text: str, sentences: Sequence[Sentence], scores: Floats
@@ -112,8 +98,21 @@ class SentenceModel:
             return 1.0
         return float(self._rarities[row])
 
-    def _find_word_rows(self, token: str) -> tuple[int | None, ...]:
-        return tuple(map(self._rows.get, word_features(token)))
+    def _scores_of_batch(self, sentences: Sequence[list[str]]) -> Floats:
+        clauses: list[list[str]] = []
+        starts = []
+        for tokens in sentences:
+            starts.append(len(clauses))
+            clauses += clauses_in(tokens)
+        rows, counts = self._rows.of_clauses(clauses)
+        weights = self._weights.take(rows, axis=0)
+        # `reduceat` would give a clause with no known feature a weight of the next.
+        has_rows = counts > 0
+        firsts = (counts.cumsum() - counts)[has_rows]
+        sums = np.zeros((len(clauses), len(self._scales)), np.float32)
+        sums[has_rows] = np.add.reduceat(weights, firsts, dtype=np.int32)
+        sums *= self._scales
+        return sentence_scores(sums, counts.astype(np.float32), starts, self._bias)
 
 
 def _not_to_be_drowned(scores: Floats) -> list[int]:
@@ -150,12 +149,13 @@ def sentence_scores(
 def context_inputs(text: str, sentences: Sequence[Sentence], scores: Floats) -> Floats:
     """Return, for each sentence, its scores beside those of the rest of its message."""
     own = scores[:, SCORE_COLUMNS]
-    edge = np.full((1, own.shape[1]), _NO_SENTENCE, np.float32)
-    previous = np.concatenate([edge, own[:-1]])
-    following = np.concatenate([own[1:], edge])
+    padded = np.concatenate([_NO_SENTENCE, own, _NO_SENTENCE])
+    previous = padded[:-2]
+    following = padded[2:]
     highest_before = np.maximum.accumulate(previous)
     highest_after = np.maximum.accumulate(following[::-1])[::-1]
-    mean = np.broadcast_to(own.mean(axis=0), own.shape)
+    total = np.add.reduce(own, keepdims=True)
+    mean = (total / len(own)).repeat(len(own), axis=0)
     layouts = [_layout(text, sentences, number) for number in range(len(sentences))]
     around = [previous, following, highest_before, highest_after, mean]
     parts = [own, scores[:, CLAUSE_COLUMNS], *around, layouts]

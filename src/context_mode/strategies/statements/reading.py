@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from context_mode.strategies.statements import tuning
@@ -79,48 +81,74 @@ def read(text: str) -> list[Statement]:
     Most messages do nothing that lasts, and for those the list is empty.
     """
     if len(text) > _LONGEST_CACHED:
-        return _read(text)
+        return _read([text])[0]
     return _read_recent(text)
+
+
+def read_all(texts: Sequence[str]) -> list[list[Statement]]:
+    """Return what `read` does for each text, in a fraction of the time."""
+    if len(texts) == 1:
+        return [read(texts[0])]
+    return _read(texts)
 
 
 def judge_alone(text: str) -> Statement:
     """Judge a sentence or a clause as if it were a whole message."""
-    (statement,) = _judge(text, [whole_sentence(text)], always=True)
-    return statement
+    (statements,) = _judge([text], [[whole_sentence(text)]], always=True)
+    return statements[0]
 
 
-def _read(text: str) -> list[Statement]:
-    sentences = own_sentences(text)
-    statements = _judge(text, sentences, always=False)
+@lru_cache(maxsize=_CACHED_MESSAGES)
+def _read_recent(text: str) -> list[Statement]:
+    return _read([text])[0]
+
+
+def _read(texts: Sequence[str]) -> list[list[Statement]]:
+    sentences = list(map(own_sentences, texts))
+    judged = _judge(texts, sentences, always=False)
+    return list(map(_without_paste, texts, sentences, judged))
+
+
+def _without_paste(
+    text: str, sentences: list[Sentence], statements: list[Statement]
+) -> list[Statement]:
     for number, statement in enumerate(statements):
         if _opens_paste(text, statement, sentences[number : number + 2]):
             # What was pasted is no context for the user's own words either.
             aside = closing_aside(text, Span(statement.end, len(text)))
             resumed = aside[0].start if aside else len(text)
             later = [each for each in sentences if each.start >= resumed]
-            return _judge(text, sentences[: number + 1] + later, always=False)
+            return _judge([text], [sentences[: number + 1] + later], always=False)[0]
     return statements
 
 
-_read_recent = lru_cache(maxsize=_CACHED_MESSAGES)(_read)
-
-
-def _judge(text: str, sentences: list[Sentence], *, always: bool) -> list[Statement]:
-    if not sentences:
-        return []
+def _judge(
+    texts: Sequence[str], sentences: list[list[Sentence]], *, always: bool
+) -> list[list[Statement]]:
+    """Judge the given sentences of each text."""
+    tokens = [tokens_of(each.unquoted) for each in chain.from_iterable(sentences)]
+    if not tokens:
+        return [[] for _ in texts]
     # It brings NumPy, which would double the time that importing the package takes.
     from context_mode.strategies.statements.model import sentence_model
 
     model = sentence_model()
-    tokens = [tokens_of(sentence.unquoted) for sentence in sentences]
     scores = model.scores(tokens)
-    if not (always or model.is_notable(scores)):
-        return []
-    odds = model.odds(text, sentences, scores)
-    return [
-        Statement(text[start:end], start, tokens[row], Odds(*odds[row]), scores[row])
-        for row, (start, end, _) in enumerate(sentences)
-    ]
+    notable = model.notable(scores)
+    judged = []
+    rows = slice(0, 0)
+    for text, own in zip(texts, sentences, strict=True):
+        rows = slice(rows.stop, rows.stop + len(own))
+        statements = []
+        if always or any(notable[rows]):
+            all_odds = model.odds(text, own, scores[rows])
+            for row, (start, end, _) in enumerate(own, rows.start):
+                odds = Odds(*all_odds[row - rows.start])
+                statements.append(
+                    Statement(text[start:end], start, tokens[row], odds, scores[row])
+                )
+        judged.append(statements)
+    return judged
 
 
 def _opens_paste(text: str, statement: Statement, pair: list[Sentence]) -> bool:

@@ -36,6 +36,8 @@ RETIRES = 0.75
 # Less will do when there is no doubt that it changes some rule.
 LIKELY_RETIRES = 0.55
 PLAIN_CHANGE = 0.9
+# A cancellation that names no rule means the last one, or all. Lower loses more rules.
+BLANKET_TOPIC = 0.75
 # It may change this rule, and both stay.
 AMENDS = 0.25
 # Two sentences that share no word are about the same thing.
@@ -47,3 +49,5 @@ INTRO = 0.6
 # and of a rule. A wrong guess costs the rules and facts of all of them.
 STAGE_TOPIC = 0.85
 STAGE_RULE = 0.35
+# At such a stage, a rule is about the stage itself. Lower pins more of what is acted.
+ABOUT_STAGE = 0.5
