@@ -72,6 +72,17 @@ def decoded(data: bytes, errors: str = "strict") -> str:
     return data.decode(json.detect_encoding(data), errors)
 
 
+def text_in(data: bytes) -> str:
+    """Return a file's text, or raise an InputError that names the line at fault."""
+    try:
+        return decoded(data)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"line {line}: it is not {error.encoding.upper()} text; save it as UTF-8"
+        ) from None
+
+
 def _replace_file(target: Path, data: bytes) -> None:
     descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=".context-mode-")
     try:
@@ -97,13 +108,7 @@ def _read_text(file: FileLike) -> str:
         raise InputError(f"it can't be read: {error.strerror}") from error
     if data.startswith(b"PK\x03\x04"):  # as ChatGPT and Claude send their exports
         raise InputError("it is a zip archive; unpack it, and give the JSON file in it")
-    try:
-        return decoded(data)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"line {line}: it is not {error.encoding.upper()} text; save it as UTF-8"
-        ) from None
+    return text_in(data)
 
 
 def _read_bytes(file: FileLike) -> bytes:

@@ -11,7 +11,7 @@ from context_mode.cli import main
 def home(tmp_path, monkeypatch):
     """A new user's account: no config, no key, no stored conversation."""
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "XDG_")) or name in (
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "XDG_")) or name in (
             "FORCE_COLOR",
             "COLUMNS",
             "LINES",

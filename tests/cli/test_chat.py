@@ -5,18 +5,11 @@ import time
 from pathlib import Path
 
 import pytest
+from support.chatting import configure, latest, said
 from support.upstream import MODEL, Answer, Upstream, failure, unused_url
 
 import context_mode as cm
 from context_mode.cli.config import config_path
-
-
-def latest():
-    return cm.Conversation(cm.open_store().conversations()[0].id)
-
-
-def said():
-    return [message["content"] for message in latest().messages]
 
 
 def long_conversation(**settings):
@@ -29,11 +22,6 @@ def long_conversation(**settings):
             "assistant", f"River {number} runs past farms and small towns. " * 4
         )
     return chat
-
-
-def configure(text):
-    config_path().parent.mkdir(parents=True, exist_ok=True)
-    config_path().write_text(text)
 
 
 def test_one_prompt_prints_the_reply_alone_and_can_be_continued(run, upstream):
@@ -87,6 +75,11 @@ def test_nothing_said_leaves_nothing_behind(run, upstream):
         "/pins",
         "/memories",
         "/profile",
+        "/provider",
+        "/system Be brief.",
+        "/set",
+        "/file",
+        "/pin --all Use metric units.",
         "/mode full",
         "/search x",
         "/new",
@@ -99,6 +92,9 @@ def test_nothing_said_leaves_nothing_behind(run, upstream):
         "/why",
         "/nonsense",
         "/pin",
+        "/pin --all",
+        "/copy",
+        "/provider nobody",
         "/mode loud",
         "/budget 0",
         "/load nothing",
@@ -250,6 +246,15 @@ def test_flags_outrank_the_environment_which_outranks_the_file(
         ("model =", "line 1"),
         ("user = 3", "user must"),
         ('api_key = "k"', "never"),
+        ("temperature = 0.2", "table of options"),
+        ("[options]\ntop_p = 7", "from 0 to 1"),
+        ("[options]\nsince = 2026-01-01", "the option since"),
+        ("providers = 3", "must be a table"),
+        ("[providers.x]\nmodel = 'm'", "[providers.x] needs a base_url"),
+        ("[providers.x]\nbase_url = 'localhost'", "[providers.x]: the base URL"),
+        ("[providers.x]\nuser = 'mei'", "above the first table"),
+        ("[providers.x]\napi_key = 'k'", "never"),
+        ("provider = 'x'", "no provider 'x'"),
     ],
 )
 def test_a_bad_config_file_is_named(run, text, cause):

@@ -130,12 +130,10 @@ def test_a_model_is_asked_in_the_chat_format(run, upstream, format):
 
 
 def test_the_terminal_chat_refuses_another_format(run, upstream):
-    file = written(history("anthropic"))
+    file = written(history("gemini"))
     run("import", file, "--id", "a", "--user", "mei")
     for words in (["--resume", "a", "Hi"], ["-c", "Hi"], [f"/load {file}"]):
         error = run("chat", *words, status=1).stderr
-        assert (
-            "is anthropic, and the terminal chat speaks only the chat format" in error
-        )
+        assert "is gemini, and the terminal chat speaks only chat and anth" in error
     assert [each.id for each in cm.open_store().conversations()] == ["a"]
-    assert cm.Conversation("a").messages == history("anthropic")
+    assert cm.Conversation("a").messages == history("gemini")

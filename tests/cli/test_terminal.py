@@ -133,3 +133,18 @@ def test_the_summariser_uses_the_same_server_and_its_failure_is_told(start, upst
             break
     assert "summariser failed" in terminal.seen
     assert upstream.chats[0]["model"] == "small"
+
+
+def test_tab_completes_a_file_and_the_terminal_is_asked_to_copy(
+    start, upstream, home, monkeypatch
+):
+    monkeypatch.setenv("PATH", str(home))  # it has no clipboard program
+    (home / "first.txt").write_text("Order A-1042")
+    (home / "second.txt").write_text("Order B-7")
+    terminal = start()
+    terminal.type("", READY)
+    terminal.type("/file first.txt sec\t", "ond.txt")
+    terminal.type("\r", "second.txt (1 line)", "2 attached")
+    terminal.type("Compare them.\r", "OK.", READY)
+    terminal.type("/copy\r", "\x1b]52;c;T0su\a", "Asked the terminal", READY)
+    assert "Order B-7" in said()[0]

@@ -108,12 +108,9 @@ class ModelError(ContextModeError):
         self.server_message = server_message
         self.retry_after = retry_after
         self.overflow = overflow
-
-    @property
-    def advice(self) -> str:
-        if self.retry_after and self.kind in ("rate", "server"):
-            return f"Try again in {math.ceil(self.retry_after)} s."
-        return _ADVICE[self.kind]
+        self.advice = _ADVICE[kind]
+        if retry_after and kind in ("rate", "server"):
+            self.advice = f"Try again in {math.ceil(retry_after)} s."
 
     def __str__(self) -> str:
         if self.server_message:

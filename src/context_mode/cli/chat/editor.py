@@ -1,6 +1,6 @@
 """The input line: editing, history, completion and the status line."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import (
@@ -17,7 +17,7 @@ from prompt_toolkit.output import create_output
 from prompt_toolkit.styles import Style
 
 from context_mode.cli import input_history
-from context_mode.cli.chat.commands import COMMANDS, Command
+from context_mode.cli.chat.commands import COMMANDS
 from context_mode.cli.chat.session import Session
 from context_mode.messages.values import well_formed
 
@@ -32,7 +32,7 @@ class Editor:
             [("class:prompt", "› ")],
             prompt_continuation="  ",
             history=_History(session),
-            completer=_Completer(),
+            completer=_Completer(session),
             complete_while_typing=Condition(self._is_typing_command),
             key_bindings=_key_bindings(),
             style=_STYLE,
@@ -66,6 +66,9 @@ class _History(History):
 
 
 class _Completer(Completer):
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
     def get_completions(
         self, document: Document, complete_event: CompleteEvent
     ) -> Iterator[Completion]:
@@ -75,7 +78,10 @@ class _Completer(Completer):
         if not space:
             yield from _complete_name(name)
         elif name in COMMANDS:
-            yield from _complete_argument(COMMANDS[name], argument, complete_event)
+            command = COMMANDS[name]
+            if "FILE" in command.argument:
+                yield from _complete_path(argument, complete_event)
+            yield from _complete_choice(command.choices(self._session), argument)
 
 
 def _complete_name(start: str) -> Iterator[Completion]:
@@ -84,14 +90,18 @@ def _complete_name(start: str) -> Iterator[Completion]:
             yield Completion(f"/{name}", -len(f"/{start}"), display_meta=command.help)
 
 
-def _complete_argument(
-    command: Command, start: str, event: CompleteEvent
-) -> Iterator[Completion]:
-    # Files are listed only for Tab, and not at every key.
-    if "FILE" in command.argument and event.completion_requested:
-        paths = PathCompleter(expanduser=True)
-        yield from paths.get_completions(Document(start), event)
-    for choice in command.choices:
+def _complete_path(typed: str, event: CompleteEvent) -> list[Completion]:
+    """Complete one path that may hold spaces, or else the last of several."""
+    if not event.completion_requested:
+        return []  # files are listed only for Tab, and not at every key
+    paths = PathCompleter(expanduser=True)
+    found = list(paths.get_completions(Document(typed), event))
+    last_word = typed.rpartition(" ")[2]
+    return found or list(paths.get_completions(Document(last_word), event))
+
+
+def _complete_choice(choices: Iterable[str], start: str) -> Iterator[Completion]:
+    for choice in choices:
         if choice.startswith(start):
             yield Completion(str(choice), -len(start))
 

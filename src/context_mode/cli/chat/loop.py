@@ -10,7 +10,8 @@ from context_mode import (
     State,
 )
 from context_mode.cli.chat import turns
-from context_mode.cli.chat.commands import Quit, handle, recap
+from context_mode.cli.chat.commands import Quit, handle
+from context_mode.cli.chat.commands.conversations import recap
 from context_mode.cli.chat.editor import Editor
 from context_mode.cli.chat.session import Session
 from context_mode.cli.chat.warnings import HeldWarnings
@@ -81,7 +82,8 @@ def _act(session: Session, line: str) -> None:
         raise
     except ContextModeError as error:
         session.screen.fail(error)
-        was_sending = line.strip() == "/retry" or not line.startswith("/")
+        was_sent = session.last_prompt not in (None, prompt_before)
+        was_sending = was_sent or line.strip() == "/retry" or not line.startswith("/")
         if turns.is_unanswered(session) and was_sending:
             session.screen.note(
                 "Your message is kept: /retry sends it again, and /undo takes it back."
@@ -145,4 +147,9 @@ def _status_line(session: Session) -> str:
             tokens = "over"
     budget = f"{settings.budget_for():,}" if session.knows_budget else "?"
     model = one_line(session.model or "no model", 30)
-    return f"mode {settings.mode} · {state} · {tokens}/{budget} tokens · {model}"
+    if name := session.server.provider.name:
+        model = f"{one_line(name, 20)}: {model}"
+    facts = [f"mode {settings.mode}", state, f"{tokens}/{budget} tokens", model]
+    if session.attachments:
+        facts.append(f"{len(session.attachments)} attached")
+    return " · ".join(facts)

@@ -1,22 +1,29 @@
 """Which conversation the chat is in, and the model and window that it runs with."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from context_mode import (
-    Conversation,
-    InputError,
-    Prompt,
-    Settings,
-    SettingsError,
-    StoreError,
-)
+from context_mode import InputError, Prompt, Settings, SettingsError, StoreError, Usage
+from context_mode.cli.chat.attachments import Attachment
 from context_mode.cli.chat.model_server import ModelServer
+from context_mode.cli.chat.providers import (
+    MODEL_SETTINGS,
+    Providers,
+    address_of,
+    is_local,
+    last_address,
+    needs_other_model,
+)
+from context_mode.cli.chat.standing_rules import Chat
+from context_mode.cli.config import Config, Provider
 from context_mode.cli.options import setting_changes
+from context_mode.cli.sampling import Options
 from context_mode.cli.screen import Screen
 from context_mode.cli.stores import open_existing
 from context_mode.conversation.audience import Audience
 from context_mode.conversation.conversation import new_id
+from context_mode.llm.endpoint import SPOKEN_FORMATS
 from context_mode.loading import counter_for
 from context_mode.messages.models import facts_of
 from context_mode.stores import Store
@@ -31,42 +38,57 @@ class Session:
     def __init__(
         self,
         store: Store,
-        server: ModelServer,
         screen: Screen,
+        config: Config,
+        providers: Providers,
+        provider: Provider,
         user: str,
-        summarizer: str | None,
-        settings: dict[str, Any],
-        audience: Audience,
     ) -> None:
-        self.audience = audience
         self.store = store
-        self.server = server
         self.screen = screen
+        self.providers = providers
+        self.server = ModelServer(provider)
         self.model: str | None = None
+        self.typed_options: Options = {}  # by a flag or by /set
+        self.attachments: list[Attachment] = []  # for the next message
         self.last_prompt: Prompt | None = None  # the latest that went to the model
+        self.last_usage: Usage | None = None  # what the server counted of it
         self.connected = False
         self.server_window: int | None = None  # as the server reports it
+        self._config = config
         self._own_user = user
-        self._summarizer = server.summarizer(summarizer)
-        self._chat: Conversation | None = None
+        self._chat: Chat | None = None
         self._created_here = False
         self._chosen: dict[str, Any] = {}  # the settings for a new conversation
-        require_chat_format(settings.get("format"), "the config file's format")
-        self._start(settings)
+        # The settings before each switch, under the address that they were for.
+        self._settings_at: dict[str | None, dict[str, Any]] = {}
+        self._start(config.top.settings | providers.changes_for(provider, None))
 
     @property
-    def chat(self) -> Conversation:
+    def chat(self) -> Chat:
         if self._chat is None:
-            self._chat = Conversation(
-                self.id,
-                store=self.store,
-                user=self.user,
-                summarizer=self._summarizer,
-                audience=self.audience,
-                **self._chosen,
-            )
+            self._chat = self._open(user=self.user, **self._chosen)
             self._created_here = True
         return self._chat
+
+    @property
+    def audience(self) -> Audience:
+        return Audience(str(self.server), hears_all=self._config.recall_all)
+
+    @property
+    def options(self) -> Options:
+        """The sampling options that are sent."""
+        configured = self._config.top.options | self.server.provider.options
+        options = configured | self.typed_options
+        return {name: value for name, value in options.items() if value is not None}
+
+    @property
+    def max_tokens(self) -> int | None:
+        return self.options.get("max_tokens")
+
+    @property
+    def has_messages(self) -> bool:
+        return self.begun and bool(self.chat.read(-1))
 
     @property
     def begun(self) -> bool:
@@ -111,36 +133,63 @@ class Session:
         self._start(settings)
         return is_kept
 
-    def resume(self, id: str, flags: dict[str, Any], user: str | None = None) -> None:
+    def switch(self, provider: Provider) -> None:
+        """Go on with another provider, and with its model."""
+        changes = self.providers.changes_for(provider, self.server.provider)
+        self._use(provider)
+        self._change_model(changes)
+
+    def summarise_with(self, model: str) -> None:
+        """Have the digest written by a model of the present provider."""
+        self._use(replace(self.server.provider, summarizer=model))
+
+    def resume(
+        self,
+        id: str,
+        flags: dict[str, Any],
+        user: str | None = None,
+        named: Provider | None = None,
+    ) -> None:
         """Go on with a stored conversation, in its own settings but for the flags.
 
-        One that names no model takes over the present model, and its size.
+        It returns to its own provider, unless the user has `named` one. If it names no
+        model, it takes over the present model, and its size.
         """
-        chat = open_existing(
-            self.store,
-            id,
-            user=user,
-            summarizer=self._summarizer,
-            audience=self.audience,
-        )
-        require_chat_format(chat.format, f"the format of the conversation {id!r:.80}")
+        stored = open_existing(self.store, id, user=user)
+        require_spoken(stored.format, f"the format of the conversation {id!r:.80}")
         if id == self.id:
             return
+        present = self.server.provider
+        address = last_address(stored)
+        last_used = self.providers.last_used(stored, address, present)
+        provider = named or last_used or present
+        if not named and is_local(address) and not is_local(address_of(provider)):
+            raise InputError(
+                "that conversation was with a local model, so it is not sent to "
+                f"{self.server} unasked. Resume it with --base-url {address}, or name "
+                "another server with -p or --base-url"
+            )
+
         self.close()
+        self._chat = None
+        if provider != present:
+            self.switch(provider)
         present_size = {name: self._chosen.get(name) for name in ("budget", "window")}
         self.id = id
-        self.user = chat.user
-        self.model = chat.settings.model or self.model
+        self.user = stored.user
+        self.model = stored.settings.model or self.model
         self.last_prompt = None
         self.connected = False
-        self._chat = chat
+        self._chat = self._open(create=False)
         self._created_here = False
 
-        changes = setting_changes(flags, chat.settings.model)
+        if needs_other_model(provider, last_used, address):
+            self._change_model(self.providers.changes_for(provider, last_used))
+        changes = setting_changes(flags, self.settings.model)
         if not self.knows_budget and changes.get("model", self.model) == self.model:
             changes = present_size | changes
         self.configure(**changes)
-        chat.thaw()
+        self._chat.thaw()
 
     def connect(self) -> None:
         """Settle the model and its window.
@@ -149,7 +198,7 @@ class Session:
         """
         if self.connected:
             return
-        self.server.require_chosen()
+        self.server.require_usable()
         model = self.model or self.server.only_model()
         self.configure(model=model)
         self.server_window = self.server.window(model)
@@ -181,13 +230,24 @@ class Session:
 
         One that was made here and is still empty is deleted.
         """
-        chat = self._chat
-        if chat and self._created_here:
-            with suppress(StoreError):
-                if not (chat.read(-1) or chat.pins):
-                    chat.delete()
-                    self._chat = None
+        with suppress(StoreError):
+            if self._chat and self._settings_at:
+                self._restore_model(self._chat)
+            if self._chat and self._created_here:
+                self._delete_if_empty(self._chat)
+        self._settings_at = {}
         return self.begun
+
+    def _restore_model(self, chat: Chat) -> None:
+        """Undo a switch that no message followed, since a resume won't know of it."""
+        address = last_address(chat)
+        if address != str(self.server):
+            chat.configure(**self._settings_at.get(address, {}))
+
+    def _delete_if_empty(self, chat: Chat) -> None:
+        if not (chat.read(-1) or chat.pins):
+            chat.delete()
+            self._chat = None
 
     def _start(self, settings: dict[str, Any]) -> None:
         self.id = new_id()
@@ -195,12 +255,39 @@ class Session:
         self.last_prompt = None
         self._chat = None
         self._chosen = {}
-        self.configure(**settings)
+        self.configure(**settings | {"format": self.server.format})
+
+    def _open(self, **arguments: Any) -> Chat:
+        return Chat(
+            self.id,
+            store=self.store,
+            summarizer=self.server.summarizer(),
+            audience=self.audience,
+            **arguments,
+        )
+
+    def _use(self, provider: Provider) -> None:
+        self.server = ModelServer(provider)
+        self.connected = False
+        self.server_window = None
+        self.last_prompt = None
+        if self._chat:
+            self._chat = self._open(create=False)  # for its audience and summariser
+        if not self.has_messages:
+            self.configure(format=provider.format)
+
+    def _change_model(self, changes: dict[str, Any]) -> None:
+        if self._chat and (address := last_address(self._chat)):
+            names = (*MODEL_SETTINGS, "budget", "cache_marks")
+            earlier = {name: getattr(self.settings, name) for name in names}
+            self._settings_at.setdefault(address, earlier)
+        self.configure(**changes)
 
 
-def require_chat_format(format: str | None, subject: str) -> None:
-    if format not in (None, "chat"):
+def require_spoken(format: str, subject: str) -> None:
+    if format not in SPOKEN_FORMATS:
         raise InputError(
-            f"{subject} is {format}, and the terminal chat speaks only the chat "
-            "format; show, export, fit, replay and eval take every format"
+            f"{subject} is {format}, and the terminal chat speaks only "
+            f"{' and '.join(SPOKEN_FORMATS)}; show, export, fit, replay and eval take "
+            "every format"
         )

@@ -11,7 +11,10 @@ from context_mode import (
     Prompt,
     Usage,
 )
+from context_mode.cli.chat.attachments import Attachment, user_message
+from context_mode.cli.chat.conversion import message_to_store, messages_to_send
 from context_mode.cli.chat.session import Session
+from context_mode.cli.chat.standing_rules import Chat
 from context_mode.conversation.audience import Audience
 from context_mode.conversation.past_cache import PastCache
 from context_mode.llm import Overflow, Reply
@@ -29,11 +32,36 @@ _CUT_SHORT = {
 
 def ask(session: Session, text: str) -> None:
     """Send a message. It is stored first, so that no failure loses it."""
-    message = {"role": "user", "content": text}
+    attachments = session.attachments
+    message = user_message(text, attachments, session.chat.format)
     last = session.chat.read(-1)
     is_retry = bool(last) and last[0].message == message
     if not is_retry:
         session.chat.add_message(message)
+    session.attachments = []
+    try:
+        _Turn(session, replaces_reply=False).run()
+    except BudgetError:
+        if not (text and any(each.text for each in attachments)):
+            raise
+        _ask_after_files(session, text, attachments)
+
+
+def _ask_after_files(
+    session: Session, text: str, attachments: list[Attachment]
+) -> None:
+    """Move files that don't fit to a message of their own, which recall can quote."""
+    chat = session.chat
+    files = [each for each in attachments if each.text]
+    media = [each for each in attachments if not each.text]
+    chat.rewind()
+    chat.add_message(user_message("", files, chat.format), quoted=True)
+    chat.add_message(user_message(text, media, chat.format))
+    names = ", ".join(each.name for each in files)
+    session.screen.warn(
+        f"the budget has no room for all of {names}, so the model gets only the "
+        "passages that match your message; /prompt shows them"
+    )
     _Turn(session, replaces_reply=False).run()
 
 
@@ -85,7 +113,8 @@ class _Turn:
             _drop_reply(chat)
             chat.build_prompt()  # the server's count is compared with the latest one
         usage = chat.record_usage(reply.usage)
-        chat.add_message(reply.message)
+        session.last_usage = usage
+        chat.add_message(message_to_store(reply, session.server.format, chat.format))
         if reply.finish_reason in _CUT_SHORT:
             session.screen.warn(_CUT_SHORT[reply.finish_reason])
         # Ollama tells its window only once the model is loaded.
@@ -110,9 +139,12 @@ class _Turn:
     def _stream(self, prompt: Prompt) -> Reply:
         session = self._session
         session.last_prompt = prompt
+        session.last_usage = None
+        server = session.server
+        messages = messages_to_send(prompt, server.format)
         with (
             session.screen.reply() as show,
-            closing(session.server.stream(prompt.messages, session.model)) as stream,
+            closing(server.stream(messages, session.model, session.options)) as stream,
         ):
             while not isinstance(item := next(stream), Reply):
                 if item.text:
@@ -126,7 +158,7 @@ class _Turn:
         if self._replaces_reply:
             chat = _copy_without_reply(chat, session.audience)
         try:
-            prompt = chat.build_prompt(max_tokens=session.server.max_tokens)
+            prompt = chat.build_prompt(max_tokens=session.max_tokens)
         except BudgetError:
             if session.knows_budget:
                 raise
@@ -176,7 +208,7 @@ class _ScratchStore(MemoryStore):
         """Keep nothing, since a copy is used once."""
 
 
-class _Copy(Conversation):
+class _Copy(Chat):
     """A copy of a conversation, which recalls the others from the original's store."""
 
     def __init__(
@@ -189,7 +221,7 @@ class _Copy(Conversation):
         return self._original._past()
 
 
-def _copy_without_reply(chat: Conversation, audience: Audience) -> Conversation:
+def _copy_without_reply(chat: Conversation, audience: Audience) -> Chat:
     """Return a copy in memory, as it was before the last reply."""
     events = chat.store.read(chat.handle, 0)
     notes = None
