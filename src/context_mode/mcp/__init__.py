@@ -1,0 +1,1 @@
+"""A user's conversations and memories, served over the Model Context Protocol."""
