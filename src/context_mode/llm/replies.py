@@ -1,22 +1,40 @@
 """Turns a model server's response into a reply or a ModelError, without I/O."""
 
 import zlib
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
+from context_mode.formats.anthropic_replies import AnthropicStream, read_message
 from context_mode.formats.chat_replies import (
     END_OF_STREAM,
     ChatStream,
     Delta,
     Reply,
+    ReplyStream,
     read_completion,
 )
+from context_mode.formats.gemini_replies import GeminiStream, read_generated
+from context_mode.formats.responses_replies import ResponsesStream, read_response
 from context_mode.formats.streams import parse_json, reports_error
 from context_mode.llm.bodies import Inflater
 from context_mode.llm.endpoint import Endpoint
 from context_mode.llm.failures import ModelError, failure_of
 
 MAX_RESPONSE_BYTES = 64_000_000
+
+
+class _ReplyFormat(NamedTuple):
+    new_stream: Callable[[], ReplyStream]
+    read_whole: Callable[[object], Reply | None]
+    noun: str  # for an error about an answer that is something else
+
+
+_REPLY_FORMATS = {
+    "chat": _ReplyFormat(ChatStream, read_completion, "a chat completion"),
+    "anthropic": _ReplyFormat(AnthropicStream, read_message, "an Anthropic message"),
+    "responses": _ReplyFormat(ResponsesStream, read_response, "a response"),
+    "gemini": _ReplyFormat(GeminiStream, read_generated, "a reply of Gemini's"),
+}
 
 
 class ResponseReader:
@@ -33,20 +51,27 @@ class ResponseReader:
         endpoint: Endpoint,
         *,
         asked_to_stream: bool = False,
+        format: str = "chat",
     ) -> None:
         self.failed = status >= 300
         self.is_stream = not self.failed and _is_stream(headers, asked_to_stream)
-        self.is_blank = True  # nothing but white space has come
+        self._is_all_space = True
         self._status = status
         self._headers = headers
         self._endpoint = endpoint
         encoding = headers.get("content-encoding", "")
         self._inflater = Inflater(encoding, MAX_RESPONSE_BYTES)
-        self._stream = ChatStream()
+        self._format = _REPLY_FORMATS[format]
+        self._stream = self._format.new_stream()
         self._body = bytearray()
         self._received = 0
         self._at_end = False
         self._garbled = False
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether nothing has come yet that tells an answer from an error."""
+        return self._is_all_space or self._stream.is_in_preamble
 
     @property
     def done(self) -> bool:
@@ -71,8 +96,8 @@ class ResponseReader:
         except zlib.error:
             self._garbled = True
             return []
-        if self.is_blank and plain.strip():
-            self.is_blank = False
+        if self._is_all_space and plain.strip():
+            self._is_all_space = False
         if self.is_stream:
             return self._stream.feed(plain)
         self._body += plain
@@ -93,9 +118,15 @@ class ResponseReader:
 
     def reply(self) -> Reply:
         """Return the model's answer, or raise the reason why there is none."""
-        reply = self._streamed_reply() if self.is_stream else self._plain_reply()
+        reply = self.any_reply()
         _check_answer(reply)
         return reply
+
+    def any_reply(self) -> Reply:
+        """Do as `reply` does, but also return one that has neither text nor a call."""
+        if self.is_stream:
+            return self._streamed_reply()
+        return self._plain_reply()
 
     @property
     def _is_too_long(self) -> bool:
@@ -116,6 +147,8 @@ class ResponseReader:
         reply = self._stream.finish()
         if self._stream.error_event is not None:
             raise self._failure(self._stream.error_event)
+        if self.said_nothing:
+            raise ModelError("empty", "the model's answer was empty", status=200)
         if self._stream.is_cut_short:
             cause = "the model server's reply broke off before its end"
             raise ModelError("broken", cause, status=200)
@@ -127,9 +160,9 @@ class ResponseReader:
             raise ModelError("empty", "the model's answer was empty", status=200)
         if reports_error(content):
             raise self._failure(content)
-        reply = read_completion(content)
+        reply = self._format.read_whole(content)
         if reply is None:
-            cause = "the model server's answer is not a chat completion"
+            cause = f"the model server's answer is not {self._format.noun}"
             raise ModelError("malformed", cause, status=200)
         return reply
 
@@ -149,7 +182,8 @@ def _check_answer(reply: Reply) -> None:
     if reply.finish_reason == "error":
         cause = "the model server ended its reply with an error"
         raise ModelError("broken", cause, status=200)
-    if reply.text.strip() or reply.message.get("tool_calls"):
+    has_calls = reply.message.get("tool_calls") or reply.finish_reason == "tool_use"
+    if reply.text.strip() or has_calls:
         return
     if reply.finish_reason == "content_filter":
         cause = "the model server's content filter withheld the answer"
