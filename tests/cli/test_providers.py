@@ -141,7 +141,7 @@ def test_a_conversation_moves_between_formats_with_its_image(local, claude):
     source = sent["messages"][0]["content"][0]["source"]
     assert (source["media_type"], source["data"]) == ("image/png", PNG_BASE64)
     assert "cache_control" in json.dumps(sent)
-    validate("chat", latest().messages)
+    assert latest().messages[-1] == {"role": "assistant", "content": "OK."}
 
     sitting("/provider claude", "/file cat.png -- And this?", "/provider local", "Oh?")
     sent = local.chats[-1]

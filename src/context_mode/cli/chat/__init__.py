@@ -25,6 +25,7 @@ from context_mode.cli.escaping import one_line
 from context_mode.cli.sampling import Options, accept_options, read_option
 from context_mode.cli.screen import Screen
 from context_mode.cli.stores import chosen_store
+from context_mode.cli.users import chosen_user
 from context_mode.conversation.audience import PROXIED_PREFIX
 from context_mode.files import decoded
 from context_mode.llm.endpoint import SPOKEN_FORMATS
@@ -148,7 +149,7 @@ def command(
     attachments = list(map(read_attachment, files))
 
     screen = Screen()
-    own_user = user or config.user or _login_name()
+    own_user = chosen_user(user, config)
     provider = named or providers.default
     opened_store = chosen_store(store)
     session = Session(opened_store, screen, config, providers, provider, own_user)
@@ -248,15 +249,6 @@ def _latest_id(store: Store, user: str) -> str:
         f"the user {user!r:.80} has no conversation to continue; "
         "leave out -c to start one"
     )
-
-
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (OSError, KeyError):  # as in a container with a bare user id
-        raise SettingsError(
-            "this account has no login name; give one with --user"
-        ) from None
 
 
 def _resume_command(session: Session) -> str:
