@@ -40,6 +40,11 @@ class Config:
     user: str | None = None
     recall_all: bool = False  # what was said to other servers may be sent too
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The settings for new conversations, less the default provider's model."""
+        return self.top.settings | {"model": None}
+
 
 def config_path() -> Path:
     folder = platformdirs.user_config_path("context-mode", appauthor=False)

@@ -40,6 +40,10 @@ class Screen:
         line = Text(printable(text), style)
         self._err.print(line, soft_wrap=not self._err.is_terminal)
 
+    def suggest(self, lead: str, command: str) -> None:
+        """Print a command with no line break in it, so that it can be copied."""
+        self._err.print(Text(printable(f"{lead}: {command}"), "dim"), soft_wrap=True)
+
     def warn(self, text: str) -> None:
         self.note(f"! {_as_sentence(text)}", "yellow")
 

@@ -1,6 +1,5 @@
 """`context-mode chat`: a terminal assistant for OpenAI's chat API and Anthropic's."""
 
-import getpass
 import shlex
 import signal
 import sys
@@ -12,7 +11,7 @@ from typing import Any, NoReturn
 import click
 from click.core import ParameterSource
 
-from context_mode import ContextModeError, InputError, SettingsError
+from context_mode import ContextModeError, InputError
 from context_mode.cli import options
 from context_mode.cli.chat import turns
 from context_mode.cli.chat.attachments import read_attachment
@@ -175,7 +174,7 @@ def command(
         else:
             _answer_once(session, " ".join(words), _read_piped())
     if is_interactive and session.begun:
-        screen.note(f"To continue: {_resume_command(session)}")
+        screen.suggest("To continue", _resume_command(session))
 
 
 def _named_provider(

@@ -45,7 +45,7 @@ class Attachment:
 
 def read_attachment(path: str) -> Attachment:
     """Read a file, or raise an InputError that says why it can't be attached."""
-    with located(path):
+    with located(f"can't attach {path}"):
         data = _read_bytes(path)
         for media_type, signature in _SIGNATURES.items():
             if re.match(signature, data, re.DOTALL):
@@ -75,7 +75,7 @@ def _read_bytes(path: str) -> bytes:
         with open(os.path.expanduser(path), "rb") as file:
             data = file.read(MAX_BYTES + 1)  # a pipe tells no size
     except OSError as error:
-        raise InputError(f"it can't be read: {error.strerror}") from None
+        raise InputError(error.strerror) from None
     if len(data) > MAX_BYTES:
         raise InputError(
             f"it is over the limit of {MAX_BYTES:,} bytes; attach a part of it"

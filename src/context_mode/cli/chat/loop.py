@@ -16,6 +16,8 @@ from context_mode.cli.chat.editor import Editor
 from context_mode.cli.chat.session import Session
 from context_mode.cli.chat.warnings import HeldWarnings
 from context_mode.cli.escaping import one_line
+from context_mode.formats import codec_named
+from context_mode.messages.message import Media
 from context_mode.strategies.user_facts import wording
 
 
@@ -85,15 +87,25 @@ def _act(session: Session, line: str) -> None:
         was_sent = session.last_prompt not in (None, prompt_before)
         was_sending = was_sent or line.strip() == "/retry" or not line.startswith("/")
         if turns.is_unanswered(session) and was_sending:
-            session.screen.note(
-                "Your message is kept: /retry sends it again, and /undo takes it back."
-            )
+            _report_unanswered(session)
     except KeyboardInterrupt:
         session.screen.warn("stopped; /retry asks again")
         raise
     if session.id == id and session.last_prompt not in (None, prompt_before):
         _report_changes(session, prompt_before, lasting_before)
         _report_forgotten(session, memories_before)
+
+
+def _report_unanswered(session: Session) -> None:
+    screen = session.screen
+    screen.note("Your message is kept: /retry sends it again, and /undo takes it back.")
+    (last,) = session.chat.read(-1)
+    parts = codec_named(session.chat.format).read(last.message).parts
+    if any(isinstance(part, Media) for part in parts):
+        screen.note(
+            "If this model can't read images or PDFs, use /undo: the file would go "
+            "with your next messages too."
+        )
 
 
 def _report_forgotten(session: Session, before: list[Memory]) -> None:

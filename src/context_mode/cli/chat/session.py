@@ -62,7 +62,7 @@ class Session:
         self._chosen: dict[str, Any] = {}  # the settings for a new conversation
         # The settings before each switch, under the address that they were for.
         self._settings_at: dict[str | None, dict[str, Any]] = {}
-        self._start(config.top.settings | providers.changes_for(provider, None))
+        self._start(config.settings | providers.changes_for(provider, None))
 
     @property
     def chat(self) -> Chat:

@@ -25,7 +25,7 @@ STOPPED = "[The user stopped this reply before its end.]"
 # The share of a refused prompt to send, when the server's numbers don't say how much.
 _SHARE_AFTER_OVERFLOW = 0.7
 _CUT_SHORT = {
-    "length": "the reply was cut off at the model's output limit; ask it to go on",
+    "length": "the reply was cut off at its limit; ask it to go on, or /set max_tokens",
     "content_filter": "the reply was cut off by the server's content filter",
 }
 
