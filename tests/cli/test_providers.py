@@ -12,6 +12,7 @@ from support.upstream import MODEL, Answer, Upstream, failure
 from support.validators import validate
 
 import context_mode as cm
+from context_mode.cli.chat.commands import handle
 from context_mode.cli.chat.model_server import ModelServer
 from context_mode.cli.chat.providers import Providers
 from context_mode.cli.config import config_path, read_config
@@ -128,6 +129,20 @@ def test_a_new_conversation_elsewhere_is_told_nothing_of_the_last(local, claude)
     assert "CMP-88213" not in str(claude.messages)
     assert "peanuts" not in str(claude.messages)
     assert latest().format == "anthropic"
+
+
+def test_a_new_providers_summariser_reads_nothing_before_the_next_message(claude):
+    config_path().write_text(config_path().read_text() + 'summarizer = "small"')
+    chat = cm.Conversation("long", user="mei")
+    for number in range(120):
+        role = ("user", "assistant")[number % 2]
+        chat.add_message(role, f"River {number} runs past farms and towns. " * 4)
+    session = sitting("/load long", "/provider claude", "/tokens")
+    session.chat.close(wait=True)
+    assert claude.messages == []
+    handle(session, "Go on.")
+    session.chat.close(wait=True)
+    assert {sent["model"] for sent in claude.messages} == {CLAUDE, "small"}
 
 
 def test_a_conversation_moves_between_formats_with_its_image(local, claude):

@@ -45,7 +45,7 @@ _SCHEMA = {
     "required": ["key_facts", "conclusion", "outdated"],
     "additionalProperties": False,
 }
-_OPTIONS: dict[str, object] = {
+_CHAT_OPTIONS: dict[str, object] = {
     "temperature": 0,
     "response_format": {
         "type": "json_schema",
@@ -94,7 +94,7 @@ class ModelSummarizer:
         self._counter = Counter()
         self._window: int | None = None
         self._format = format
-        self._takes_options = format == "chat"  # they are OpenAI's
+        self._takes_options = True
 
     def __repr__(self) -> str:
         base_url = str(self._client.endpoint)
@@ -135,9 +135,10 @@ class ModelSummarizer:
             room = ANSWER_TOKENS
             if self._window:
                 room = min(room, self._window // 4)
+            options = _CHAT_OPTIONS if self._format == "chat" else {}
             try:
                 return self._client.complete(
-                    request, self.model, max_tokens=room, **_OPTIONS
+                    request, self.model, max_tokens=room, **options
                 )
             except ModelError as error:
                 # Each option is refused by some server, and a reasoning model may

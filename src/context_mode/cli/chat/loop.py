@@ -56,7 +56,10 @@ def _greet(session: Session) -> None:
     except ContextModeError as error:
         failure = error
     model = one_line(session.model or "no model yet")
-    screen.note(f"context-mode · {model} at {session.server}", "bold")
+    place = str(session.server)
+    if name := session.server.provider.name:
+        place = f"{one_line(name)} ({place})"
+    screen.note(f"context-mode · {model} at {place}", "bold")
     screen.note("/help lists the commands. Ctrl-D quits.")
     if session.begun:
         recap(session)

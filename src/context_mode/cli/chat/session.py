@@ -59,6 +59,7 @@ class Session:
         self._own_user = user
         self._chat: Chat | None = None
         self._created_here = False
+        self._has_summarizer = True  # not between a switch and the next turn
         self._chosen: dict[str, Any] = {}  # the settings for a new conversation
         # The settings before each switch, under the address that they were for.
         self._settings_at: dict[str | None, dict[str, Any]] = {}
@@ -136,12 +137,24 @@ class Session:
     def switch(self, provider: Provider) -> None:
         """Go on with another provider, and with its model."""
         changes = self.providers.changes_for(provider, self.server.provider)
-        self._use(provider)
+        self.server = ModelServer(provider)
+        self.connected = False
+        self.server_window = None
+        self.last_prompt = None
+        self._reopen(with_summarizer=False)
+        if not self.has_messages:
+            self.configure(format=provider.format)
         self._change_model(changes)
+
+    def begin_turn(self) -> None:
+        """Let the summariser read the history, now that the user sends it there."""
+        if not self._has_summarizer:
+            self._reopen(with_summarizer=True)
 
     def summarise_with(self, model: str) -> None:
         """Have the digest written by a model of the present provider."""
-        self._use(replace(self.server.provider, summarizer=model))
+        self.server = ModelServer(replace(self.server.provider, summarizer=model))
+        self._reopen(with_summarizer=True)
 
     def resume(
         self,
@@ -257,24 +270,20 @@ class Session:
         self._chosen = {}
         self.configure(**settings | {"format": self.server.format})
 
-    def _open(self, **arguments: Any) -> Chat:
+    def _open(self, with_summarizer: bool = True, **arguments: Any) -> Chat:
+        self._has_summarizer = with_summarizer
         return Chat(
             self.id,
             store=self.store,
-            summarizer=self.server.summarizer(),
+            summarizer=self.server.summarizer() if with_summarizer else None,
             audience=self.audience,
             **arguments,
         )
 
-    def _use(self, provider: Provider) -> None:
-        self.server = ModelServer(provider)
-        self.connected = False
-        self.server_window = None
-        self.last_prompt = None
+    def _reopen(self, with_summarizer: bool) -> None:
+        """Give the conversation the audience and summariser of the present server."""
         if self._chat:
-            self._chat = self._open(create=False)  # for its audience and summariser
-        if not self.has_messages:
-            self.configure(format=provider.format)
+            self._chat = self._open(with_summarizer, create=False)
 
     def _change_model(self, changes: dict[str, Any]) -> None:
         if self._chat and (address := last_address(self._chat)):

@@ -91,6 +91,7 @@ class _Turn:
 
     def run(self) -> None:
         session = self._session
+        session.begin_turn()
         try:
             reply = self._request_reply()
         except KeyboardInterrupt:
