@@ -249,6 +249,7 @@ def test_flags_outrank_the_environment_which_outranks_the_file(
         ("temperature = 0.2", "table of options"),
         ("[options]\ntop_p = 7", "from 0 to 1"),
         ("[options]\nsince = 2026-01-01", "the option since"),
+        ("[options]\nbudget = 900", "budget is not a sampling option"),
         ("providers = 3", "must be a table"),
         ("[providers.x]\nmodel = 'm'", "[providers.x] needs a base_url"),
         ("[providers.x]\nbase_url = 'localhost'", "[providers.x]: the base URL"),

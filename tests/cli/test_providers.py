@@ -116,7 +116,7 @@ def test_talk_with_a_local_model_is_not_resumed_at_a_hosted_one_unasked():
     local = Audience("http://localhost:8080/v1")
     cm.Conversation("private", user="mei", audience=local).add_message("user", "Hi")
     session = new_session()
-    with pytest.raises(cm.InputError, match="--base-url http://localhost:8080/v1"):
+    with pytest.raises(cm.InputError, match="was with http://localhost:8080/v1"):
         session.resume("private", {})
     session.resume("private", {}, named=session.providers.get("openai"))
     assert session.id == "private"

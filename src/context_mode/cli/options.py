@@ -50,13 +50,6 @@ store = click.option(
     metavar="PATH|URL",
     help="A SQLite file or a redis:// URL; by default a file in your data folder.",
 )
-base_url = click.option(
-    "--base-url",
-    envvar="OPENAI_BASE_URL",
-    show_envvar=True,
-    metavar="URL",
-    help="An OpenAI-compatible server, such as http://localhost:8080/v1.",
-)
 summarizer = click.option(
     "--summarizer",
     metavar="MODEL",

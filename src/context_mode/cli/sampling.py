@@ -1,18 +1,28 @@
 """Sampling options: the fields of a request that say how a model writes its reply."""
 
+import dataclasses
 import difflib
 import json
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from context_mode import InputError, SettingsError
+from context_mode import InputError, Settings, SettingsError
 from context_mode.messages.values import plain
 
 Options = dict[str, Any]
 
 # The chat writes these itself, or could not use what they would bring.
 _RESERVED = ("model", "messages", "system", "stream", "stream_options", "n", "tools")
+# These land among the options when they are written below [options] in the config file.
+_SETTINGS = (
+    *(field.name for field in dataclasses.fields(Settings)),
+    "base_url",
+    "api_key",
+    "api_key_env",
+    "summarizer",
+    "recall_all",
+)
 # A name this like a common one is a slip, which most servers would ignore in silence.
 _MISSPELT_LIKENESS = 0.85
 
@@ -80,7 +90,7 @@ def accept_options(given: Options) -> Options:
 
 
 def _check_name(name: str) -> None:
-    if name in _RESERVED:
+    if name in _RESERVED or name in _SETTINGS:
         raise SettingsError(f"{name} is not a sampling option")
     close = difflib.get_close_matches(name, COMMON, 1, _MISSPELT_LIKENESS)
     if close and name not in COMMON:

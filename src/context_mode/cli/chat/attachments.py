@@ -25,7 +25,10 @@ _SIGNATURES = {
     "image/webp": rb"RIFF....WEBP",
     "application/pdf": rb"%PDF-\d",
 }
-_BINARY = "it is not text, a PDF, or a PNG, JPEG, GIF or WebP image"
+_BINARY = (
+    "it holds NUL bytes, so it is not text; nor is it a PDF, "
+    "or a PNG, JPEG, GIF or WebP image"
+)
 _LINE_END = re.compile(r"\r\n?")
 
 

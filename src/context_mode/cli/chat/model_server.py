@@ -29,6 +29,10 @@ class ModelServer:
         return str(self._client.endpoint)
 
     @property
+    def is_local(self) -> bool:
+        return self._client.endpoint.is_loopback
+
+    @property
     def _lacks_key(self) -> bool:
         """Whether it is OpenAI or Anthropic, which would only refuse what is sent."""
         endpoint = self._client.endpoint
@@ -71,7 +75,7 @@ class ModelServer:
 
     def window(self, model: str) -> int | None:
         """Return the window that the model was loaded with, if we need to ask."""
-        if facts_of(model).window and not self._client.endpoint.is_loopback:
+        if facts_of(model).window and not self.is_local:
             return None  # it is a hosted model that we know
         return probe(self._url, model, api_key=self._key, format=self.format)
 

@@ -143,13 +143,6 @@ def last_address(chat: Conversation) -> str | None:
     return None
 
 
-def is_local(address: str | None) -> bool:
-    try:
-        return Endpoint(address or "").is_loopback
-    except SettingsError:  # an application may name its audience as it likes
-        return False
-
-
 def needs_other_model(
     provider: Provider, last_used: Provider | None, address: str | None
 ) -> bool:

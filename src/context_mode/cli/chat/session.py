@@ -10,8 +10,6 @@ from context_mode.cli.chat.model_server import ModelServer
 from context_mode.cli.chat.providers import (
     MODEL_SETTINGS,
     Providers,
-    address_of,
-    is_local,
     last_address,
     needs_other_model,
 )
@@ -176,11 +174,12 @@ class Session:
         address = last_address(stored)
         last_used = self.providers.last_used(stored, address, present)
         provider = named or last_used or present
-        if not named and is_local(address) and not is_local(address_of(provider)):
+        moves_unasked = address and not (named or last_used)
+        if moves_unasked and not self.server.is_local:
             raise InputError(
-                "that conversation was with a local model, so it is not sent to "
-                f"{self.server} unasked. Resume it with --base-url {address}, or name "
-                "another server with -p or --base-url"
+                f"that conversation was with {address}, so it is not sent to "
+                f"{self.server} unasked. Resume it with -p or --base-url, to say which "
+                "server may have it"
             )
 
         self.close()
