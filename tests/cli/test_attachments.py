@@ -91,13 +91,13 @@ def test_an_image_and_a_pdf_are_sent_in_the_servers_format(run):
         assert [block["type"] for block in blocks] == ["image", "document", "text"]
 
 
-def test_a_file_over_the_budget_is_quoted_from_with_a_warning_and_stored_whole(
+def test_a_file_over_the_budget_is_shortened_with_a_warning_and_stored_whole(
     run, upstream
 ):
     lines = [f"Crate {number} holds {number * 7} pears." for number in range(2000)]
     Path("crates.txt").write_text("\n".join(lines))
     result = run("chat", "-f", "crates.txt", "How many pears does crate 1234 hold?")
-    assert "only the passages that match" in result.stderr
+    assert "gets only parts" in result.stderr
     assert "Crate 1234 holds 8638 pears." in str(upstream.chats[0])
     assert "does crate 1234 hold?" in upstream.chats[0]["messages"][-1]["content"]
     assert "\n".join(lines) in said()[0]

@@ -50,7 +50,7 @@ def ask(session: Session, text: str) -> None:
 def _ask_after_files(
     session: Session, text: str, attachments: list[Attachment]
 ) -> None:
-    """Move files that don't fit to a message of their own, which recall can quote."""
+    """Move files that don't fit to a message of their own, which may be shortened."""
     chat = session.chat
     files = [each for each in attachments if each.text]
     media = [each for each in attachments if not each.text]
@@ -59,8 +59,8 @@ def _ask_after_files(
     chat.add_message(user_message(text, media, chat.format))
     names = ", ".join(each.name for each in files)
     session.screen.warn(
-        f"the budget has no room for all of {names}, so the model gets only the "
-        "passages that match your message; /prompt shows them"
+        f"the budget has no room for all of {names}, so the model gets only parts, "
+        "first those that match your message; /prompt shows them"
     )
     _Turn(session, replaces_reply=False).run()
 
