@@ -45,6 +45,7 @@ STATEMENTS_BESIDE_STEPS = 0.2
 # Of the budget: under `stable_budget`, a head that needs it may grow by this. It lies
 # above the threshold of a compaction, so it displaces nothing.
 HEAD_GROWTH = 0.15
+GROWS_UP_TO = 5  # budgets of cut turns: of a longer log, no head would hold enough
 FROZEN_HEAD_TOKENS = 80  # one line on where things stood
 LEAST_SECTION_TOKENS = 16  # with less, a section says nothing worth its heading
 FAVOURED_TURNS = 30  # after a shift, the digest favours the words of so many turns

@@ -24,6 +24,7 @@ from context_mode.text.topics import key_terms
 
 VALUES = frozenset({"identifier", "amount", "when", "number"})
 
+_FINDINGS = frozenset({"identifier", "amount", "result", "decision", "promise", "next"})
 _CLAUSE_END = re.compile(r"(?<=[,;] )|(?<=[，；])")
 _BRIEF_BYTES = 16
 _NAMING_TERMS = 2  # an answer that repeats so many of its question's can stand alone
@@ -84,9 +85,11 @@ def unscored_lines(
 
     lines = []
     for place, sentence in _sentences_near_ends(entry, text):
+        cues = cues_of(sentence, language) | _cues_of_place(entry, text, place)
+        if cues >= {"assistant", "long"} and cues.isdisjoint(_FINDINGS):
+            continue  # most of a long reply only explains, and judging it takes time
         if sentence in pinned or only_urges(sentence):
             continue
-        cues = cues_of(sentence, language) | _cues_of_place(entry, text, place)
         if any(sentence in each or each in sentence for each in doubtful):
             cues.add("doubtful")
         line = Line(entry.index, place, sentence, terms=key_terms(sentence))
@@ -95,7 +98,7 @@ def unscored_lines(
 
     if previous is not None and entry.role == "user":
         _link_answer(entry, lines, previous)
-    elif previous is not None and previous.role == "user":
+    elif lines and previous is not None and previous.role == "user":
         _mark_reply(lines, previous)
     _link_neighbours(lines)
     return lines

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Set
+from itertools import filterfalse, islice
 from operator import attrgetter
 
 from context_mode.strategies.digest import tuning
@@ -13,6 +14,8 @@ from context_mode.strategies.digest.scope import Scope
 
 # With one of these, a command holds from now on, and so has no outcome.
 _STANDING = frozenset({"wish", "change", "decision", "next"})
+# Of sentences with these cues, the latest says where the work stands.
+_PASSING = (frozenset({"next", "promise"}), frozenset({"task"}), frozenset({"open"}))
 _LEAST_SHARED_TERMS = 2
 
 _index = attrgetter("index")
@@ -30,20 +33,24 @@ class Statements:
         # Of the same words, the latest count. An answer's depend on its question.
         distinct = {(line.text, line.leans_on): line for line in lines}
 
-        def favoured_rank(line: Line) -> float:
-            if favoured.isdisjoint(line.terms):
-                return line.rank
-            return line.rank + tuning.FAVOURED
-
-        rank = favoured_rank if favoured else attrgetter("rank")
-        self._ranked = sorted(distinct.values(), key=rank, reverse=True)
+        ranks = {line: line.rank for line in distinct.values()}
+        self._current = {line for kind in _PASSING for line in _latest(lines, kind)}
+        for line in self._current & ranks.keys():
+            ranks[line] += tuning.CURRENT
+        for line in ranks if favoured else ():
+            if not favoured.isdisjoint(line.terms):
+                ranks[line] += tuning.FAVOURED
+        self._ranked = sorted(ranks, key=ranks.__getitem__, reverse=True)
 
     def needed(self) -> Iterator[Note]:
         """Yield the notes that the work likely needs, the best first."""
-        return self._notes(line for line in self._ranked if line.score >= tuning.NEEDED)
+        return self._notes(filter(self._is_needed, self._ranked))
 
     def others(self) -> Iterator[Note]:
-        return self._notes(line for line in self._ranked if line.score < tuning.NEEDED)
+        return self._notes(filterfalse(self._is_needed, self._ranked))
+
+    def _is_needed(self, line: Line) -> bool:
+        return line.score >= tuning.NEEDED or line in self._current
 
     def _notes(self, lines: Iterator[Line]) -> Iterator[Note]:
         outdated = []
@@ -95,6 +102,11 @@ class Statements:
         if self._scope.used_tools(self._scope.entries[line.index]):
             return True
         return "command" in line.cues and _STANDING.isdisjoint(line.cues)
+
+
+def _latest(lines: list[Line], cues: Set[str]) -> Iterator[Line]:
+    having = (line for line in reversed(lines) if not cues.isdisjoint(line.cues))
+    return islice(having, tuning.CURRENT_LINES)
 
 
 def _words(line: Line) -> set[str]:

@@ -2,7 +2,13 @@
 
 # A sentence's score is the log of the odds that the work depends on it. Most weights
 # are fitted. These are set, since the conversations for fitting have too few of them.
-SET_WEIGHTS = {"identifier": 3.0, "doubtful": 1.0, "echo": -2.5, "long": -1.0}
+SET_WEIGHTS = {
+    "identifier": 3.0,
+    "opening": 2.5,
+    "doubtful": 1.0,
+    "echo": -2.5,
+    "long": -1.0,
+}
 ACTED_ON = 0.0  # the least score of a request that tools were run for
 # With this score a sentence is likely needed, and more room is sought for it. Lower
 # keeps more of them, and fewer turns verbatim.
@@ -12,6 +18,8 @@ LEAST_SCORE = -3.5
 BREVITY = 0.7  # how much a long sentence is held back. More keeps more, and lesser ones
 # A rank falls by this for each character read since. More favours the recent.
 FADING = 1.5e-5
+CURRENT = 2.0  # for the latest task, next step and open matter
+CURRENT_LINES = 1  # of each
 FAVOURED = 1.5  # for a word of the new intent, after a shift
 MOST_CHANGES = 2  # the latest that may change a sentence are shown with it
 # A reply is an echo, and a statement is restated, with this share of its terms.
