@@ -2,13 +2,16 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 CHARACTERS_FILE = Path(__file__).parent / "data" / "characters.txt"
 
 # Arabic's marks of vowels count as accents, since most people leave them out.
 _ACCENTS = re.compile("[\u0300-\u036f\u064b-\u0655]")
+# Several readers fold the same sentence, one after the other.
+_RECENT_TEXTS = 16
+_LONGEST_RECENT = 1_000
 
 
 def folded(text: str) -> str:
@@ -18,12 +21,21 @@ def folded(text: str) -> str:
     """
     if text.isascii():
         return text.lower()
+    if len(text) > _LONGEST_RECENT:
+        return _fold(text)
+    return _fold_recent(text)
+
+
+def _fold(text: str) -> str:
     unaccented = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
     lowered = unicodedata.normalize("NFC", unaccented).casefold()
     # Most texts need no replacing, and a search is ten times as fast.
     if not _replaceable().search(lowered):
         return lowered
     return lowered.translate(_replacements())
+
+
+_fold_recent = lru_cache(maxsize=_RECENT_TEXTS)(_fold)
 
 
 @cache

@@ -1,7 +1,6 @@
 """Telling which language a text is in: first by its script, then by its words."""
 
 import re
-from collections import Counter
 from functools import cache
 from typing import NamedTuple
 
@@ -51,13 +50,20 @@ class _Speakers:
                 self._marks[code] = re.compile(marks)
             for word in set(language.words("terms.stop")):
                 self._codes_by_word.setdefault(word, []).append(code)
+        self._english = {
+            word
+            for word, codes in self._codes_by_word.items()
+            if languages.DEFAULT_LANGUAGE in codes
+        }
 
     def language_of(self, sample: str, words: list[str]) -> str | None:
-        votes: Counter[str] = Counter()
-        for word in self._codes_by_word.keys() & words:
-            votes.update(self._codes_by_word[word])
-        if votes[languages.DEFAULT_LANGUAGE] * 3 > len(words):
+        stop_words = self._codes_by_word.keys() & words
+        if len(stop_words & self._english) * 3 > len(words):
             return languages.DEFAULT_LANGUAGE  # most text is English, so it is quick
+        votes = dict.fromkeys(self._codes, 0)
+        for word in stop_words:
+            for code in self._codes_by_word[word]:
+                votes[code] += 1
         for code, marks in self._marks.items():
             votes[code] += _MARK_VOTES * len(marks.findall(sample))
 
@@ -75,9 +81,12 @@ def language_of(text: str) -> str | None:
     One that has no file of its own may be "und", for undetermined.
     """
     sample = text[:_SAMPLE_CHARACTERS].lower()
-    scripts = [_LATIN] if sample.isascii() else _SCRIPTS
-    words = {script: _speakers(script).word.findall(sample) for script in scripts}
-    script = max(words, key=lambda name: _SCRIPTS[name].weight * len(words[name]))
+    if sample.isascii():
+        script = _LATIN
+        words = {script: _speakers(script).word.findall(sample)}
+    else:
+        words = {script: _speakers(script).word.findall(sample) for script in _SCRIPTS}
+        script = max(words, key=lambda name: _SCRIPTS[name].weight * len(words[name]))
     if not words[script]:
         return None
     return _speakers(script).language_of(sample, words[script])

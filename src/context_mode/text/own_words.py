@@ -35,20 +35,21 @@ _INTRODUCTION_LINE_END_CHARACTERS = 150
 def own_spans(text: str) -> list[Span]:
     """Return the places of the author's own words, in order."""
     spans = [Span(0, len(text))]
-    for find_foreign in (_our_blocks, _fences, _tagged_blocks, _transcript_lines):
-        spans = [own for span in spans for own in _around(text, span, find_foreign)]
+    if "\n" in text or "<" in text or _may_have_fence(text):
+        for finder in (_our_blocks, _fences, _tagged_blocks, _transcript_lines):
+            spans = [own for span in spans for own in _around(text, span, finder)]
 
     # The end of a result or a mail is not marked, so it takes the rest of the message.
     for number, span in enumerate(spans):
-        result = result_mark().search(text, span.start, span.end)
+        result = _line_with(result_mark(), text, span)
         if result:
             return [*spans[:number], Span(span.start, result.start())]
-        mail = _mail_start().search(text, span.start, span.end)
+        mail = _line_with(_mail_start(), text, span)
         if mail:
             own = [*spans[:number], Span(span.start, mail.start())]
             return own + closing_aside(text, Span(mail.start(), spans[-1].end))
     # After a fence or a block, the user speaks again.
-    if spans == [Span(0, len(text))]:
+    if "\n" in text and spans == [Span(0, len(text))]:
         return _without_introduced_paste(text)
     return spans
 
@@ -81,6 +82,13 @@ def closing_aside(text: str, paste: Span) -> list[Span]:
         return []
     end = paste.start + len(pasted)
     return [Span(end - len(last), end)]
+
+
+def _line_with(opening: re.Pattern[str], text: str, span: Span) -> re.Match[str] | None:
+    """Search for a pattern that starts a line. The engine would try every place."""
+    if "\n" in text:
+        return opening.search(text, span.start, span.end)
+    return opening.match(text, span.start, span.end)
 
 
 def _around(text: str, span: Span, find_foreign: _Finder) -> Iterator[Span]:

@@ -244,5 +244,7 @@ def terms(text: str) -> list[str]:
     text that has nothing longer.
     """
     found = [term for term in terms_and_cues(text) if term[0] != CUE]
+    if text.isascii():
+        return found
     longer = [term for term in found if len(term) > 1 or term.isascii()]
     return longer or found

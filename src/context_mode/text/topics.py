@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 from context_mode.text import languages
@@ -12,6 +12,9 @@ from context_mode.text.terms import terms
 Side = Literal["signs", "asks"]
 
 _LEAST_TELLING_DIGITS = 3  # a shorter number is in too many texts
+# A short message is often asked about several times in a row.
+_RECENT_TEXTS = 32
+_LONGEST_RECENT = 400
 
 
 class _WordList:
@@ -26,15 +29,23 @@ class _WordList:
 
 def key_terms(text: str) -> frozenset[str]:
     """Return the terms of a text, less general words and short numbers."""
+    if len(text) > _LONGEST_RECENT:
+        return _key_terms(text)
+    return _recent_key_terms(text)
+
+
+def _key_terms(text: str) -> frozenset[str]:
     general = _general_words()
     if not text.isascii():
         text = general.unspaced.sub(" ", folded(text))
-    telling = frozenset(
-        term
-        for term in terms(text)
-        if len(term) >= _LEAST_TELLING_DIGITS or not term.isdigit()
+    found = frozenset(terms(text)) - general.stems
+    numbers = filter(str.isdigit, found)
+    return found.difference(
+        [number for number in numbers if len(number) < _LEAST_TELLING_DIGITS]
     )
-    return telling - general.stems
+
+
+_recent_key_terms = lru_cache(maxsize=_RECENT_TEXTS)(_key_terms)
 
 
 def topics_of(text: str, side: Side) -> list[str]:
