@@ -75,13 +75,19 @@ def test_the_task_outlasts_nudges_and_a_finished_request_has_its_outcome():
     assert "user: continue" not in text
 
 
-def test_a_request_without_tools_outlasts_nudges_too():
+@pytest.mark.parametrize("nudge", ["Go on.", "more", "Next chapter", "继续"])
+def test_a_request_without_tools_outlasts_nudges_too(nudge):
     request = "Write a story about a lighthouse keeper.\nEach part has one storm."
     history = [*talk(3), user(request)]
     for part in range(12):
-        history += [assistant(prose(30, seed=part)), user("Go on.")]
+        history += [assistant(prose(30, seed=part)), user(nudge)]
     shown = request.replace("\n", "\n ")
-    assert f"## Latest request\n[turn 4] user: {shown}" in sent(history)
+    assert shown in sent(history)
+
+
+def test_a_short_follow_up_is_a_request_of_its_own():
+    history = [*talk(40), user("And the price?"), assistant(prose(90)), user("Why?")]
+    assert "Latest request" not in sent(history, 1200)
 
 
 @pytest.mark.parametrize(

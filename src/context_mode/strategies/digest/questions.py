@@ -22,13 +22,25 @@ from context_mode.text.topics import key_terms
 def latest_request(scope: Scope, reader: Reader) -> Line | None:
     """Return the latest request that is more than a nudge, if the prompt lacks it."""
     for request in scope.requests_before(scope.moment + 1):
-        if reader.memo(request.index, "nudge", is_nudge, request.own_text):
+        if _is_bare_nudge(scope, reader, request):
             continue
         if request.index >= scope.cut or request.index in scope.shown:
             return None
         text = without_our_blocks(request.own_text).strip()
         return Line(request.index, 0, text, Part.REQUEST)
     return None
+
+
+def _is_bare_nudge(scope: Scope, reader: Reader, request: Entry) -> bool:
+    """Tell "More", or "Next chapter" said again and again, from "And the price?"."""
+    text = request.own_text
+    if not reader.memo(request.index, "nudge", is_nudge, text):
+        return False
+    if only_urges(text) or not reader.memo(request.index, "terms", _terms_of, request):
+        return True
+    turns = scope.turn(request.turn + 1), scope.turn(max(1, request.turn - 1))
+    neighbours = {turn.start for turn in turns if turn} - {request.index}
+    return any(scope.entries[index].own_text == text for index in neighbours)
 
 
 def open_questions(scope: Scope, reader: Reader) -> Iterator[Note]:
