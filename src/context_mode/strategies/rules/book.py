@@ -13,8 +13,8 @@ from context_mode.strategies.statements import (
     Statement,
     is_out_of_character,
     read_all,
-    stage_after,
     tuning,
+    with_stages,
 )
 
 _MOST_DOUBTFUL = 4
@@ -90,12 +90,11 @@ class RuleBook(RuleIndex):
         stage = self._stages.current
         if stage is Stage.NONE or is_out_of_character(text):
             return dict(enumerate(statements))
-        meant = {}
-        for number, statement in enumerate(statements):
-            stage = stage_after(stage, [statement])
-            if stage is Stage.NONE or _is_about(statement, _TOPICS_AT[stage]):
-                meant[number] = statement
-        return meant
+        return {
+            number: statement
+            for number, (statement, after) in enumerate(with_stages(stage, statements))
+            if after is Stage.NONE or _is_about(statement, _TOPICS_AT[after])
+        }
 
     def _hold(self, parts: list[Part], entry: Entry) -> None:
         text = entry.own_text[parts[0].start : parts[-1].end]

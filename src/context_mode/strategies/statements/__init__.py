@@ -15,6 +15,7 @@ from context_mode.strategies.statements.staging import (
     Stages,
     is_out_of_character,
     stage_after,
+    with_stages,
 )
 
 __all__ = [
@@ -27,4 +28,5 @@ __all__ = [
     "read",
     "read_all",
     "stage_after",
+    "with_stages",
 ]

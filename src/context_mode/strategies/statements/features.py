@@ -1,7 +1,8 @@
 """What the model sees of a sentence: its words, their parts, and their neighbours."""
 
 import re
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import chain, pairwise, repeat
 
 from context_mode.text.folding import folded
 from context_mode.text.splitting import DEVANAGARI, UNSPACED, Splitter
@@ -11,8 +12,12 @@ END = "$$"
 GAP = "_"  # in a phrase, any one token
 
 _LETTER = rf"(?:[^\W\d{UNSPACED}]|[{DEVANAGARI}])"
-_SPLITTER = Splitter(rf"{_LETTER}{{1,30}}+|\d++|[^\w\s]", unspaced=UNSPACED)
-_DIGITS = re.compile(r"\d+")
+# Most words are like this, and are found in half the time that any letters take.
+_PLAIN_WORD = r"[a-z]{1,30}+(?=[ ,.?!])"
+_SPLITTER = Splitter(
+    rf"{_PLAIN_WORD}|{_LETTER}{{1,30}}+|\d++|[^\w\s]", unspaced=UNSPACED
+)
+_DIGITS = re.compile(r"\d\d*")  # the engine skips to a first digit, but not with \d+
 _CLAUSE_ENDS = frozenset(",;:、،")
 _PART_LENGTHS = (3, 4, 5)
 _STEM_LENGTH = 5  # in a phrase, so that it matches whatever the endings
@@ -41,13 +46,16 @@ def stems_of(tokens: list[str]) -> list[str]:
     return [token[:_STEM_LENGTH] for token in tokens]
 
 
-def phrase_features(tokens: list[str]) -> list[str]:
-    """Return each two and three neighbouring tokens, and each two with one between."""
+def phrases_in(tokens: list[str]) -> Iterator[tuple[str, ...]]:
+    """Return each two and three neighbouring stems, and each two with one between."""
     stems = [START, *stems_of(tokens), END]
-    pairs = list(map(" ".join, pairwise(stems)))
-    triples = map(" ".join, zip(pairs, stems[2:], strict=False))
-    gapped = map(f" {GAP} ".join, zip(stems, stems[2:], strict=False))
-    return [*pairs, *triples, *gapped]
+    triples = zip(stems, stems[1:], stems[2:], strict=False)
+    gapped = zip(stems, repeat(GAP), stems[2:], strict=False)
+    return chain(pairwise(stems), triples, gapped)
+
+
+def phrase_features(tokens: list[str]) -> list[str]:
+    return list(map(" ".join, phrases_in(tokens)))
 
 
 def clauses_in(tokens: list[str]) -> list[list[str]]:

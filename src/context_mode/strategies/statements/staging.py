@@ -6,7 +6,7 @@ about them, until they end it.
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from functools import cache
 from operator import itemgetter
@@ -35,6 +35,21 @@ def stage_after(stage: Stage, statements: Sequence[Statement]) -> Stage:
                 if statement.topics[candidate] >= tuning.STAGE_TOPIC:
                     stage = candidate
     return stage
+
+
+def with_stages(
+    stage: Stage, statements: Sequence[Statement], *, heed_hints: bool = False
+) -> Iterator[tuple[Statement, Stage]]:
+    """Yield each sentence of a message with the stage that it leaves.
+
+    With `heed_hints`, a hint of a role play is enough to start one.
+    """
+    for statement in statements:
+        stage = stage_after(stage, [statement])
+        is_hint = heed_hints and statement.odds.rule >= tuning.DOUBTFUL_RULE
+        if is_hint and statement.topic == Stage.ROLEPLAY:
+            stage = Stage.ROLEPLAY
+        yield statement, stage
 
 
 def is_out_of_character(text: str) -> bool:

@@ -10,8 +10,8 @@ from context_mode.strategies.statements import (
     is_out_of_character,
     judge_alone,
     read,
-    stage_after,
     tuning,
+    with_stages,
 )
 from context_mode.strategies.statements.segmenting import (
     LONGEST_SENTENCE,
@@ -122,16 +122,8 @@ def _in_earnest(
     """Return the sentences that aren't a character's speech, or lines to work on."""
     if stage is Stage.ROLEPLAY and is_out_of_character(text):
         stage = Stage.NONE
-    meant = []
-    for statement in statements:
-        stage = stage_after(stage, [statement])
-        # Within one message, a hint of a role play is enough.
-        is_doubtful = statement.odds.rule >= tuning.DOUBTFUL_RULE
-        if is_doubtful and statement.topic == Stage.ROLEPLAY:
-            stage = Stage.ROLEPLAY
-        if stage is Stage.NONE:
-            meant.append(statement)
-    return meant
+    staged = with_stages(stage, statements, heed_hints=True)
+    return [statement for statement, after in staged if after is Stage.NONE]
 
 
 def _is_fact(statement: Statement) -> bool:
