@@ -113,7 +113,15 @@ def only_urges(text: str) -> bool:
     """Tell whether a text is filler, or says no more than "Looks good, go ahead"."""
     if len(text) > _LONGEST_FILLER:
         return False
-    return is_filler(pattern("references.urges").sub(" ", folded(text)))
+    read = folded(text)
+    urge = pattern("references.urges")
+    if read.isascii():
+        # Most texts open with neither, and are spared the search.
+        start = _skip_punctuation(read, 0)
+        openings = (urge, pattern("references.pleasantry"))
+        if read[start:] and not any(each.match(read, start) for each in openings):
+            return False
+    return is_filler(urge.sub(" ", read))
 
 
 def is_nudge(text: str) -> bool:

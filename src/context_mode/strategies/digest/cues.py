@@ -9,14 +9,35 @@ from context_mode.text.folding import folded
 from context_mode.text.sentences import QUESTION_MARKS
 from context_mode.text.splitting import DEVANAGARI
 
+# These three open with their rarest character and then look back, since the engine
+# skips to a class of characters many times as fast as it tries alternatives.
 IDENTIFIER = re.compile(
-    r"(?:[A-Za-z][-_#]?|#)\d{3}|\d{5}|\d{3}-\d{3}|\w@\w+\.\w|\w/[\w.-]{1,60}[/.]\w",
-    re.ASCII,
+    r"""[0-9@/](?:
+        (?: (?<=[A-Za-z\#]\d) | (?<=[A-Za-z][-_]\d) ) \d\d  # A104, A-104 and #104
+        | (?<=\d) \d\d (?:\d\d|-\d{3})  # 10422 and 555-010
+        | (?<=\w@) \w+\.\w
+        | (?<=\w/) [\w.-]{1,60}[/.]\w
+    )""",
+    re.ASCII | re.VERBOSE,
+)
+_CODE_NAME = re.compile(
+    r"""[`_.A-Z](?:
+        (?<=`) [^`]+`
+        | (?<=[a-z]_) [a-z]
+        | (?<=[a-z]{2}\.) [a-z]{2}
+        | (?<=[a-z][A-Z])
+    )""",
+    re.VERBOSE,
+)
+_PROPER_NAME = re.compile(
+    r"""[^\x00-@\[-\u2fff](?:
+        (?<=[a-z,][ ][A-Z]) [A-Za-z]  # a capital inside a sentence
+        | (?<![A-Z]) [ ]?[A-Za-z]{2}  # Latin letters after Chinese ones
+    )""",
+    re.VERBOSE,
 )
 _AMOUNT_IN_SIGNS = r"[$€£¥￥]\s?\d|\d(?:[-/:.,]\d|\s?[%€])"
 _DIGIT = re.compile(r"\d")
-_CODE_NAME = re.compile(r"`[^`]+`|[a-z]_[a-z]|[a-z]{2}\.[a-z]{2}|[a-z][A-Z]")
-_PROPER_NAME = re.compile(r"[a-z,] [A-Z][A-Za-z]|[^\x00-\u2fff] ?[A-Za-z]{2}")
 _LABEL = re.compile(r"\w[\w ]{1,24}(?:: |：)\S")
 _LIST_MARK = re.compile(r"[-*•] |\d\d?[.)、] ?\D")
 _WORD = re.compile(rf"[\w'{DEVANAGARI}]+")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from context_mode.strategies.digest import tuning
 from context_mode.strategies.statements.features import (
-    phrase_features,
+    phrases_in,
     tokens_of,
     word_features,
 )
@@ -29,13 +29,18 @@ class Model:
         self, wording: Mapping[str, float], signs: Mapping[str, float]
     ) -> None:
         self._wording = wording
+        self._phrases = {
+            tuple(feature.split()): weight
+            for feature, weight in wording.items()
+            if " " in feature
+        }
         self._signs = signs
         self._word_weight = lru_cache(maxsize=_CACHED_WORDS)(self._weigh_word)
 
     def wording_score(self, sentence: str) -> float:
         tokens = tokens_of(sentence)
         total = sum(map(self._word_weight, tokens))
-        total += sum(map(self._wording.get, phrase_features(tokens), repeat(0.0)))
+        total += sum(map(self._phrases.get, phrases_in(tokens), repeat(0.0)))
         return total / math.sqrt(len(tokens) + SMOOTHING)
 
     def score(self, signs: Mapping[str, float]) -> float:

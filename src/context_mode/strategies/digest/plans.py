@@ -13,11 +13,12 @@ from context_mode.text.folding import folded
 from context_mode.text.languages import pattern
 
 CHECKBOX = re.compile(r"^[ \t]*(?:[-*]|\d\d?\.)? ?\[[ xX~✓-]\] \S", re.MULTILINE)
+# A line break is found far sooner than the start of a line, so a text is given one.
 _ITEM = re.compile(
-    r"^[ \t#*]{0,8}(?:[-*•] |\[[ xX]\] |(?:\w{1,6} )?\d\d?[.)、）:：](?!\d))",
-    re.MULTILINE,
+    r"\n[ \t#*]{0,8}(?:[-*•] |\[[ xX]\] |(?:\w{1,6} )?\d\d?[.)、）:：](?!\d))"
 )
 _ITEM_IN_A_LINE = re.compile(r"(?<![\w.])\(?\d[.)、）](?!\d)")
+_ITEM_NUMBER = re.compile(r"\d[.)、）]")  # which is found far sooner
 _LEAST_ITEMS = 3
 _LEAD_IN = 200  # characters before the first item
 _LONGEST_READ = 12_000
@@ -53,19 +54,30 @@ def _plan_in(scope: Scope, reader: Reader, entry: Entry, request: Entry) -> Line
 def _read_plan(entry: Entry, request: Entry) -> Line | None:
     """Return a list that is called a plan, from its lead-in to its last item."""
     text = quotable_text(entry)[:_LONGEST_READ]
-    items = list(_ITEM.finditer(text)) or list(_ITEM_IN_A_LINE.finditer(text))
+    items = _item_starts(text)
     if len(items) < _LEAST_ITEMS:
         return None
-    first = items[0].start()
+    first = items[0]
     lead_in = text[max(0, first - _LEAD_IN) : first]
     named_in = folded(f"{lead_in}\n{request.own_text[:_LEAD_IN]}")
-    if not (pattern("digest.plan").search(named_in) or CHECKBOX.search(text)):
+    if not (pattern("digest.plan").search(named_in) or _has_checkbox(text)):
         return None
     start = text.rfind("\n", 0, len(text[:first].rstrip())) + 1
-    end = text.find("\n\n", items[-1].end())
+    end = text.find("\n\n", items[-1])
     if end < 0:
         end = len(text)
     return Line(entry.index, start, text[start:end].strip(), Part.PLAN)
+
+
+def _item_starts(text: str) -> list[int]:
+    items = list(_ITEM.finditer("\n" + text))
+    if not items and _ITEM_NUMBER.search(text):
+        items = list(_ITEM_IN_A_LINE.finditer(text))
+    return [item.start() for item in items]
+
+
+def _has_checkbox(text: str) -> bool:
+    return "] " in text and bool(CHECKBOX.search(text))
 
 
 def _is_taken_up(
