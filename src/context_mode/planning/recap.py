@@ -5,6 +5,7 @@ Such a question shares no word with its answer, so no ranker can find that.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
@@ -14,7 +15,7 @@ from context_mode.messages.message import Entry
 from context_mode.strategies.user_facts.withholding import Said
 from context_mode.text.dates import days_named
 from context_mode.text.folding import folded
-from context_mode.text.languages import pattern, words
+from context_mode.text.languages import any_word_of, pattern, words
 from context_mode.text.own_words import without_our_blocks
 from context_mode.text.references import is_filler
 from context_mode.text.sentences import ends, sentences
@@ -41,7 +42,13 @@ def is_all_that_is_asked(text: str) -> bool:
     """Tell whether a message asks for a recap, and names no topic to search for."""
     read = folded(ends(text, _QUERY_END_CHARACTERS))
     rest, asks = pattern("past.recap").subn(" ", read)
-    return asks > 0 and key_terms(rest) <= _recap_terms()
+    return asks > 0 and key_terms(_recap_words().sub(" ", rest)) <= _recap_terms()
+
+
+@cache
+def _recap_words() -> re.Pattern[str]:
+    """Return the words as listed. Their stems depend on the language that is told."""
+    return re.compile(any_word_of(words("past.words")))
 
 
 @cache

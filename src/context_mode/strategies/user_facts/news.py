@@ -80,7 +80,7 @@ def _matters_in(text: str) -> set[str]:
 def _guessed_matters(text: str) -> dict[int, str]:
     """Return the matter of each sentence that nearly made a memory, by its start.
 
-    This serves the languages that have no patterns.
+    This serves the languages whose patterns cover only the commonest news.
     """
     statements = read(text)
     if not statements or language_of(text) not in _guessed_languages():
@@ -98,11 +98,11 @@ def _guessed_matters(text: str) -> dict[int, str]:
 
 @cache
 def _guessed_languages() -> frozenset[str]:
-    """Return those with labels, which the model knows, and with no patterns."""
+    """Return those with labels, which the model knows, and with few patterns."""
     return frozenset(
         code
         for code, language in languages().items()
-        if language.get("labels") and not language.get("news")
+        if language.get("labels") and not language.get("news.of.any")
     )
 
 
