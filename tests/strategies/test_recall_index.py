@@ -167,6 +167,6 @@ def test_the_weights_are_for_these_signals():
     weights = json.loads((DATA / "weights.json").read_text(encoding="utf-8"))
     index = PassageIndex(count)
     index.extend(Log(filler(3)).entries)
-    signals = signals_of(Candidates(Query("printer", index, 6, None)))
+    signals = signals_of(Candidates(Query("printer", index, 6, None), None, 100))
     assert weights["signals"] == list(signals)
     assert weights["traits"] == list(TRAITS)

@@ -23,6 +23,7 @@ PUBLIC = (
     "longmemeval",
     "crosswoz",
     "kdconv",
+    "memorycode",
 )
 START = datetime(2024, 1, 8, 9, tzinfo=UTC)
 NAMES = {
@@ -186,7 +187,7 @@ def _chat(language: str, names: tuple[str, str], chance: random.Random) -> Case:
 def _plant(
     source: str, rows: list[list[str]], host: Case, chance: random.Random
 ) -> Case:
-    """Plant most rows as an exchange of their own, and some as a user's aside."""
+    """Plant some rows as an exchange of their own, and the others as asides."""
     turns = [
         index for index, said in enumerate(host.messages[:-8]) if said["role"] == "user"
     ]
@@ -200,7 +201,7 @@ def _plant(
             questions += [
                 Question(text, [(len(messages), statement)]) for text in asked
             ]
-            if chance.random() < 0.3 and len(said["content"]) < 400:
+            if chance.random() < 0.6 and len(said["content"]) < 400:
                 said["content"] += " " + statement
             else:
                 messages += [

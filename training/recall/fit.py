@@ -22,12 +22,11 @@ from context_mode.strategies.recall.passage_index import PassageIndex
 from context_mode.strategies.recall.query import Query
 from context_mode.strategies.recall.related import DATA
 from context_mode.strategies.recall.signals import signals_of
-from context_mode.strategies.recall.tuning import CANDIDATES
 
 CREDIT = (
     "Fitted by training/recall/fit.py on LongMemEval (Wu et al. 2024, MIT), "
-    "CrossWOZ (Zhu et al. 2020, Apache 2.0), KdConv (Zhou et al. 2020, Apache 2.0) "
-    "and model-written examples."
+    "CrossWOZ (Zhu et al. 2020, Apache 2.0), KdConv (Zhou et al. 2020, Apache 2.0), "
+    "MemoryCode (Rakotonirina et al. 2025, Apache 2.0) and model-written examples."
 )
 # The share of each source in the fitting. The Chinese sets' questions come from a few
 # templates, so they get little.
@@ -35,6 +34,7 @@ SHARES = {
     "longmemeval": 2.0,
     "crosswoz": 0.4,
     "kdconv": 0.5,
+    "memorycode": 0.4,
     "friends.en": 2.0,
     "friends.zh": 0.3,
     "facts.en": 0.3,
@@ -45,23 +45,22 @@ SHARES = {
 # The signals whose weights a trait may change. Freeing them all lets the model learn
 # which set a question is from.
 PAIRS = {
-    "names_speaker": "me",
     "me": "user",
     "you": "user",
     "back": "user short",
     "past": "past",
-    "advice": (
-        "user length exact just_before repeated stance limit negation taste question"
-    ),
+    "advice": "own_stance stance limit negation taste exact just_before repeated",
     "taste": "taste",
     "reason": "reason",
     "asks_when": "time",
-    "asks_amount": "number user related passage_cubed",
+    "asks_amount": "number related",
 }
 HIDDEN_TRAITS = ("always", "names_speaker", "best_held", "me", "advice")
+ROOM = 1_800  # tokens for quotes
+WIDTH = 256  # candidates of one example
 NETWORKS = 8
 UNITS = 8
-STEPS = 1000
+STEPS = 600
 BATCH = 48
 RATES = (0.06, 0.025, 0.025, 0.025)  # of learning, for each part of the weights
 LINEAR_DECAY = 1e-3
@@ -86,14 +85,14 @@ def gather(all_cases: list[Case]) -> list[Example]:
         index.extend(case.entries())
         for question in case.questions:
             query = Query(question.text, index, len(case.messages), question.now)
-            found = Candidates(query)
+            found = Candidates(query, None, ROOM)
             is_evidence = np.isin(found.numbers, list(_evidence(index, question)))
             if not is_evidence.any():
                 continue
-            # A short history repeats its other passages.
-            spare = CANDIDATES - len(is_evidence)
-            others = np.resize((~is_evidence).nonzero()[0], spare)
-            places = np.concatenate([np.arange(len(is_evidence)), others])
+            # The others are repeated, or the least likely dropped, to fill the width.
+            evidence = is_evidence.nonzero()[0]
+            others = np.resize((~is_evidence).nonzero()[0], WIDTH - len(evidence))
+            places = np.concatenate([evidence, others])
             signals = signals_of(found)
             inputs = np.array(list(signals.values()), np.float32)[:, places]
             wanted = (is_evidence[places] / is_evidence.sum()).astype(np.float32)
@@ -239,21 +238,9 @@ def main() -> None:
         type=Path,
         help="with " + ", ".join(f"{name}.jsonl.xz" for name in cases.PUBLIC),
     )
-    parser.add_argument(
-        "--without",
-        nargs="+",
-        default=[],
-        choices=SHARES,
-        help="leave these sources' questions out, to see what carries over",
-    )
     parser.add_argument("--out", type=Path, default=DATA / "weights.json")
     arguments = parser.parse_args()
-    kept = [
-        case
-        for case in all_cases(arguments.folder)
-        if case.source not in arguments.without
-    ]
-    write(gather(kept), arguments.out)
+    write(gather(all_cases(arguments.folder)), arguments.out)
 
 
 if __name__ == "__main__":

@@ -20,10 +20,6 @@ _NUMERIC_DATE = re.compile(r"(?P<year>\d{4})[-/](?P<month>\d\d?)[-/](?P<day>\d\d
 _ISO_MONTH = re.compile(r"(?<!\d)\d{4}-(?P<month>\d\d)-")
 
 
-def has_numeric_date(text: str) -> bool:
-    return bool(_NUMERIC_DATE.search(text))
-
-
 def months_in(text: str) -> list[int]:
     """Return the numbers of the months that a text names."""
     return [

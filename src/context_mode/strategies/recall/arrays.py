@@ -41,14 +41,19 @@ class Table:
         return self._cells[:, :rows]
 
 
-def summed(found: Scored) -> Scored:
-    """Add up the scores of each passage that is named more than once, in log order."""
-    numbers = np.sort(found.numbers)
+def distinct(numbers: Integers) -> Integers:
+    """Return each number once, in order. It is quicker than `numpy.unique`."""
+    numbers = np.sort(numbers)
     is_first = np.ones(len(numbers), np.bool_)
     is_first[1:] = numbers[1:] != numbers[:-1]
-    distinct = numbers[is_first]
+    return numbers[is_first]
+
+
+def summed(found: Scored) -> Scored:
+    """Add up the scores of each passage that is named more than once, in log order."""
+    numbers = distinct(found.numbers)
     totals = np.bincount(found.numbers, found.scores)
-    return Scored(distinct, totals[distinct].astype(np.float64))
+    return Scored(numbers, totals[numbers].astype(np.float64))
 
 
 def highest(scores: Floats, most: int) -> Integers:

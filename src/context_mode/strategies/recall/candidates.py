@@ -4,14 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from context_mode.strategies.recall import tuning
-from context_mode.strategies.recall.arrays import (
-    Floats,
-    Integers,
-    Scored,
-    highest,
-    summed,
-)
+from context_mode.strategies.recall.arrays import Floats, Integers, highest
 from context_mode.strategies.recall.matches import Matches
+from context_mode.strategies.recall.packing import SPEAKER_TOKENS
 from context_mode.strategies.recall.passage_index import (
     DAYS,
     IS_SHORT,
@@ -19,100 +14,88 @@ from context_mode.strategies.recall.passage_index import (
     IS_USER,
     MESSAGE,
     SPEAKER,
+    TOKENS,
 )
 from context_mode.strategies.recall.query import Query
 
 # What a match gives the messages at each distance from it.
-_OFFSETS = np.arange(-tuning.CONTEXT_AHEAD, tuning.CONTEXT_BACK + 1)[:, None]
-_KERNEL = np.where(
-    _OFFSETS < 0, tuning.FADING_BEFORE**-_OFFSETS, tuning.FADING_AFTER**_OFFSETS
-)
+_DISTANCES = np.arange(-tuning.CONTEXT_AHEAD, tuning.CONTEXT_BACK + 1)
+_KERNEL = (tuning.FADING ** abs(_DISTANCES)).astype(np.float32)
 _LEAST_UNIT = 0.15  # of the query; a weaker best match is not scaled up
 
 
 class Candidates:
-    """The passages that are worth a close look, with their `numbers` in log order.
+    """The passages that are worth a close look, with their `numbers`.
 
     `nearness` is that of every passage's embedding to the query's, if there are any.
+    `room` is in tokens: the more passages it holds, the more are looked at.
     """
 
-    def __init__(self, query: Query, nearness: Floats | None = None) -> None:
+    def __init__(self, query: Query, nearness: Floats | None, room: int) -> None:
         self.query = query
         self.matches = Matches(query)
-        matches = self.matches
         passages = query.index.passages.first(query.passages)
-        self.messages = query.index.messages.first(query.upto)
+        messages = query.index.messages.first(query.upto)
 
         # A match counts against the most of the query that one passage holds.
-        own = matches.passages[: matches.exact]
-        exact = np.bincount(own, matches.gains[: matches.exact], query.passages)
-        unit = max(float(exact[own].max(initial=0)), _LEAST_UNIT)
-        context = self._context(unit)
+        held = query.plain.held
+        unit = max(held.scores.max(initial=0), _LEAST_UNIT * self.matches.weight)
+        gains = self.matches.gains / unit
+        by_message = self._context(gains)
+        by_message += np.float32(tuning.FAVOUR) * _favours(query, messages)
 
-        by_message = self._priors()
-        by_message += tuning.ROUGH_CONTEXT_WEIGHT * context
         rough = by_message.take(passages[MESSAGE])
-        rough[own] += exact[own] / unit
-        related = tuning.ROUGH_RELATED * matches.gains[matches.exact :] / unit
-        related = np.minimum(related, tuning.ROUGH_MOST_RELATED, dtype=np.float32)
-        np.add.at(rough, matches.passages[matches.exact :], related)
+        rough[held.numbers] += held.scores / unit
+        related = slice(self.matches.exact, None)
+        capped = np.minimum(gains[related], tuning.MOST_RELATED, dtype=np.float32)
+        np.add.at(rough, self.matches.passages[related], capped)
         if nearness is not None:
             rough += tuning.DENSE_WEIGHT * nearness
 
-        most = tuning.CANDIDATES
-        if query.follows_on or (query.is_long and not query.points_back):
-            most = tuning.FEWER_CANDIDATES
-        self.numbers = np.sort(highest(rough, most))
-        self.columns = passages[:, self.numbers]
+        latest = passages[TOKENS, -tuning.CANDIDATES :]
+        fitting = int(room / (latest.sum() / len(latest) + SPEAKER_TOKENS))
+        self.numbers = highest(rough, tuning.CANDIDATES + 2 * fitting)
+        self.columns = passages.take(self.numbers, axis=1)
         self.indexes = self.columns[MESSAGE]
-        self.exact = exact[self.numbers]  # the share that each holds word for word
-        self.context = context[self.indexes]
+        self.messages = messages.take(self.indexes, axis=1)
 
-    def _context(self, unit: float) -> Floats:
+    def _context(self, gains: Floats) -> Floats:
         """Score each message by the matches around it, from 0 to 1."""
         upto = self.query.upto
-        matched, gains = summed(Scored(self.matches.messages, self.matches.gains))
-        best = highest(gains, tuning.CANDIDATES)
-        # Squared, so that one good match outweighs many poor ones.
-        strengths = np.minimum(gains[best] / unit, 1) ** 2
-        reached = matched[best] + _OFFSETS
-        inside = (reached >= 0) & (reached < upto)
-        context = np.bincount(reached[inside], (_KERNEL * strengths)[inside], upto)
-        scaled: Floats = context / (context.max() + 0.01)
-        return scaled
-
-    def _priors(self) -> Floats:
-        """Score each message by its kind, and by who said it when."""
-        query = self.query
-        messages = self.messages
-        priors = _weighted(messages[IS_SHORT], tuning.ROUGH_SHORT)
-        if query.speakers:
-            is_named = messages[SPEAKER] == query.speakers[0]
-            priors += _weighted(is_named, tuning.ROUGH_NAMED)
-        elif "advice" in query.cues:
-            priors += _weighted(messages[IS_USER], tuning.ROUGH_USER)
-            priors += _weighted(messages[IS_STANCE], tuning.ROUGH_STANCE)
-        elif "me" in query.cues and query.cues.isdisjoint(("you", "back")):
-            priors += _weighted(messages[IS_USER], tuning.ROUGH_USER)
-        if query.days:
-            on_day, soon_after = dated(messages[DAYS], query.days)
-            priors += _weighted(on_day, tuning.ROUGH_NAMED)
-            priors += _weighted(soon_after, tuning.ROUGH_NAMED / 2)
-        return priors
+        strengths = np.bincount(self.matches.messages, gains, upto).astype(np.float32)
+        np.minimum(strengths, 1, out=strengths)
+        strengths *= strengths  # so that one good match outweighs many poor ones
+        context = np.convolve(strengths, _KERNEL)[tuning.CONTEXT_AHEAD :][:upto]
+        context /= context.max() + 0.01
+        return context
 
 
-def dated(
-    days: Integers, named: tuple[int, int]
-) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Tell which days are among those named, and which come soon after them."""
+def _favours(query: Query, messages: Integers) -> Integers:
+    """Count what speaks for each message: its kind, and who said it when."""
+    favours: Integers = messages[IS_SHORT].astype(np.int8)
+    if query.has_subject:
+        favours += by_subject(query, messages)
+    if "advice" in query.cues and not query.speakers:
+        favours += messages[IS_STANCE]
+    if query.days:
+        favours += nearness_in_time(messages[DAYS], query.days) > 0
+    return favours
+
+
+def by_subject(query: Query, messages: Integers) -> NDArray[np.bool_]:
+    """Tell which messages are by the person whom a query is about."""
+    is_theirs: NDArray[np.bool_] = messages[IS_USER] == 1
+    if query.speakers:
+        is_theirs = messages[SPEAKER] == query.speakers[0]
+    return is_theirs
+
+
+def nearness_in_time(days: Integers, named: tuple[int, int]) -> Floats:
+    """Rate days from 1, for those named, to 0, for those that are long after or before.
+
+    Days are UTC's, so a day either way allows for the user's time zone.
+    """
     first, last = named
-    # Days are UTC's, so a day either way allows for the user's time zone.
-    on_day = (days >= first - 1) & (days <= last + 1)
-    soon_after = (days > last + 1) & (days <= last + tuning.TOLD_WITHIN_DAYS)
-    return on_day, soon_after
-
-
-def _weighted(flags: Integers | NDArray[np.bool_], weight: float) -> Floats:
-    scores = flags.astype(np.float32)
-    scores *= weight
-    return scores
+    edges = first - 2, first, last, last + 2, last + tuning.TOLD_WITHIN_DAYS + 1
+    rates: Floats = np.interp(days, edges, (0, 1, 1, 0.25, 0))
+    return rates

@@ -25,9 +25,7 @@ def second_hop(query: Query, source: int, end: int) -> Scored:
     links = [term for term in links if len(term.passages) > 1]
     rest = [term for term in query.terms if term.text not in held]
 
-    linked = PlainSearch(links, index).best(
-        end, tuning.PLAIN_RESULTS, tuning.PERSONAL_LENGTH_PENALTY
-    )
+    linked = PlainSearch(links, index).best(end, tuning.PERSONAL_LENGTH_PENALTY)
     own = index.passages_of(passage.index)
     is_other = (linked.numbers < own.start) | (linked.numbers >= own.stop)
     numbers = linked.numbers[is_other]

@@ -75,7 +75,7 @@ class RecallIndex:
 
         # The share of the query that a passage holds counts most, and then the model.
         scores = asked.plain.held_by(numbers) / asked.weight
-        modelled = fitted_search(asked, self._nearness(asked))
+        modelled = fitted_search(asked, self._nearness(asked), room=0)
         _, places, theirs = np.intersect1d(
             numbers, modelled.numbers, assume_unique=True, return_indices=True
         )

@@ -30,12 +30,12 @@ class Matches:
     - `passages` and `messages`: where it is.
     - `columns`: which of `terms` it matches.
     - `closeness`: how well, in percent.
-    - `gains`: the share of the query that it stands for.
+    - `gains`: the weight of the query that it stands for.
     """
 
     def __init__(self, query: Query) -> None:
         findable = [term for term in query.terms if _is_findable(term)]
-        self.terms = findable[: tuning.MODEL_TERMS]
+        self.terms = findable[: tuning.MOST_TERMS]
         weights = np.array([term.weight for term in self.terms] or [1.0], np.float32)
         self.weight = float(weights.sum())
         self.shares = weights / self.weight
@@ -46,7 +46,7 @@ class Matches:
         # A related word that is commoner than the query's own is weaker evidence.
         rarities = rarity(_sizes(own + others), query.passages, np.log)
         closeness = closeness * np.minimum(1, rarities / rarities[columns])
-        gains = self.shares[columns] * (closeness / EXACT) ** 2
+        gains = weights[columns] * (closeness / EXACT) ** 2
 
         own = latest(own, tuning.MOST_MATCHES)
         others = _rarest(others, tuning.MOST_MATCHES // 2)

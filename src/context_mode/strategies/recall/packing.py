@@ -3,15 +3,17 @@
 from collections.abc import Sequence, Set
 
 from context_mode.strategies.recall import tuning
-from context_mode.strategies.recall.passage_index import TOKENS, PassageIndex
+from context_mode.strategies.recall.passage_index import NOBODY, TOKENS, PassageIndex
 from context_mode.strategies.recall.passages import Passage
 from context_mode.text.sentences import sentences
 from context_mode.text.terms import terms
 
-SPEAKER_TOKENS = 4
+SPEAKER_TOKENS = 4  # about what a quote takes beside its words
 LEAST_ROOM = 12  # with less, hardly any passage fits
 _DATE_TOKENS = 8
 _TURN_TOKENS = 5
+_TIME_TOKENS = 5
+_MARK_TOKENS = 2  # of the mark for what is left out
 _NOTE_TOKENS = 14  # of the note that a message is too long
 
 
@@ -28,18 +30,24 @@ class PassagePacker:
         self.taken: dict[int, Passage] = {}  # by number, the most valuable first
         self._index = index
         self._end = end
-        self._dates: set[int] = set()
+        self._messages: set[int] = set()
+        self._sittings: dict[int, set[int]] = {}  # those with a quote, by date
 
-    def add(self, numbers: Sequence[int], leave: float = 0) -> None:
-        """Take each of these passages that fits, until only `leave` tokens are left."""
+    def add(self, numbers: Sequence[int]) -> None:
+        """Take each of these passages that fits."""
         misfits = 0
         for number, index, start, end, tokens in self._rows(numbers):
-            if self.room < max(leave, LEAST_ROOM) or misfits == tuning.MOST_MISFITS:
+            if self.room < LEAST_ROOM or misfits == tuning.MOST_MISFITS:
                 return
-            if number not in self.taken:
+            if number not in self.taken and tokens <= self.room:
                 self._take(number, index, start, end, tokens)
             if number not in self.taken:
                 misfits += 1
+
+    def most_tokens(self, numbers: Sequence[int]) -> int:
+        """Return what these passages take if each needs a heading of its own."""
+        framing = SPEAKER_TOKENS + _DATE_TOKENS
+        return sum(tokens + framing for *_, tokens in self._rows(numbers))
 
     def add_sentences(self, numbers: Sequence[int], wanted: Set[str]) -> None:
         """Take of each passage only the sentences from its first match to its last."""
@@ -92,15 +100,37 @@ class PassagePacker:
 
     def _take(self, number: int, index: int, start: int, end: int, tokens: int) -> None:
         said = self._index.said[index]
-        joins_previous = start and number - 1 in self.taken
-        if not joins_previous:
-            tokens += SPEAKER_TOKENS
-        if said.label not in self._dates:
-            tokens += date_tokens(said.at)
+        if start and number - 1 not in self.taken:
+            tokens += _MARK_TOKENS
+        if end < len(said.source) and number + 1 not in self.taken:
+            tokens += _MARK_TOKENS
+        if index not in self._messages:
+            tokens += self._framing(index)
         if tokens <= self.room:
             self.room -= tokens
-            self._dates.add(said.label)
+            self._messages.add(index)
+            self._sittings.setdefault(said.label, set()).add(said.sitting)
             self.taken[number] = Passage(index, start, end, 0.0, said.source)
+
+    def _framing(self, index: int) -> int:
+        """Return what one more message adds in names, headings and marks."""
+        said = self._index.said[index]
+        name = said.name_tokens + 1
+        sittings = self._sittings.get(said.label)
+        if sittings is None:
+            return name + date_tokens(said.at)
+        if said.sitting not in sittings and said.at is not None:
+            # With its second sitting, a day's first one gets a time too.
+            times = 2 if len(sittings) == 1 else 1
+            return name + times * _TIME_TOKENS
+
+        tokens = name + 1  # for the line that stands for the messages between
+        for beside in (index - 1, index + 1):
+            if beside in self._messages:
+                tokens -= 1
+                if self._index.said[beside].speaker == said.speaker != NOBODY:
+                    tokens -= said.name_tokens  # a run of messages has one name
+        return tokens
 
 
 def _matching_span(text: str, wanted: Set[str]) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """What recall knows of a log: its passages, terms, sittings and speakers."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain
@@ -27,8 +28,9 @@ MESSAGE, START, END, TOKENS, CUES, NEW_TERMS, ANSWERS = range(7)
 SITTING, SPEAKER, DAYS, IS_SHORT, IS_USER, IS_TOOL, IS_STANCE = range(7)
 
 _NO_DAY = -(10**8)
-_NOBODY = -1
+NOBODY = -1
 _LONGEST_NAME = 64
+_ADDRESS = re.compile(r"(?P<opening>\w+),? (?P<name>[A-Z][a-z]+)(?:[!,.]|$)")
 _SHORTEST_PASSAGE_CHARACTERS = 40
 _COUNTED_CHARACTERS = 4_000  # enough to tell how many tokens a character takes
 # The characters of a tool result that are indexed.
@@ -49,9 +51,18 @@ class Said(NamedTuple):
     passages_end: int
     closing_cues: int  # of the latest passage
     sitting: int  # the index of its first message; a pause or a greeting opens the next
+    speaker: int  # the index of their first message, if they have a name
+    name_tokens: int
 
 
-_NOTHING_SAID = Said("", None, "", 0, 0, 0, 0)
+class _Name(NamedTuple):
+    """A word that names a speaker."""
+
+    speaker: int
+    since: int  # the index of the message that shows it
+
+
+_NOTHING_SAID = Said("", None, "", 0, 0, 0, 0, NOBODY, 0)
 _DERIVED = slice(3, None)  # the fields that a snapshot keeps
 
 
@@ -108,7 +119,7 @@ class PassageIndex:
         self._postings = Postings()
         # A speaker's number is the index of their first message.
         self._speakers: dict[str, int] = {}
-        self._speakers_by_term: dict[str, list[int]] = {}
+        self.names: dict[str, _Name] = {}  # by term
 
     # Reading
 
@@ -134,10 +145,10 @@ class PassageIndex:
     def speakers_named(self, words: Iterable[str], upto: int) -> dict[str, int]:
         """Return the speaker that each word names, among the first messages."""
         named = {}
-        for word in filter(self._speakers_by_term.__contains__, words):
-            speakers = self._speakers_by_term[word]
-            if speakers and speakers[0] < upto:
-                named[word] = speakers[0]
+        for word in filter(self.names.__contains__, words):
+            name = self.names[word]
+            if name.since < upto:
+                named[word] = name.speaker
         return named
 
     # Writing
@@ -169,8 +180,9 @@ class PassageIndex:
         self._speakers = {
             name: first for name, first in self._speakers.items() if first < length
         }
-        for speakers in self._speakers_by_term.values():
-            speakers[:] = [first for first in speakers if first < length]
+        self.names = {
+            term: name for term, name in self.names.items() if name.since < length
+        }
 
     def snapshot(self, start: int, end: int) -> Snapshot:
         """Return what was derived from these messages."""
@@ -218,12 +230,11 @@ class PassageIndex:
         if self._opens_sitting(entry, opening_cues):
             sitting = index
         end = last.passages_end + len(passages)
-        label = date_label(entry)
-        self.said.append(
-            Said(source, entry.at, entry.role, label, end, closing_cues, sitting)
-        )
-
         speaker = self._speaker(entry, index)
+        name_tokens = self._name_tokens(entry, speaker)
+        derived = date_label(entry), end, closing_cues, sitting, speaker, name_tokens
+        self.said.append(Said(source, entry.at, entry.role, *derived))
+
         day = _NO_DAY if entry.at is None else math.floor(entry.at / DAY)
         is_short = len(passages) == 1
         is_user = entry.role == "user"
@@ -265,15 +276,37 @@ class PassageIndex:
         sample = source[:_COUNTED_CHARACTERS]
         return max(1, self._count(sample)) / len(sample)
 
+    def _name_tokens(self, entry: Entry, speaker: int) -> int:
+        if not entry.name:
+            return 1  # for its role
+        if NOBODY < speaker < len(self.said):
+            return self.said[speaker].name_tokens
+        return self._count(entry.name[:_LONGEST_NAME])
+
     def _speaker(self, entry: Entry, index: int) -> int:
         name = entry.name
         if not name or entry.role not in ("user", "assistant"):
-            return _NOBODY
+            return NOBODY
         if name not in self._speakers:
             self._speakers[name] = index
-            for term in set(terms(name[:_LONGEST_NAME])):
-                self._speakers_by_term.setdefault(term, []).append(index)
-        return self._speakers[name]
+            self._note_name(name, _Name(index, index))
+        speaker = self._speakers[name]
+        # Between two people, "Hi Kate!" tells what the other one is called.
+        if len(self._speakers) == 2 and (called := _name_greeted(entry.text)):
+            (other,) = set(self._speakers.values()) - {speaker}
+            self._note_name(called, _Name(other, index))
+        return speaker
+
+    def _note_name(self, text: str, name: _Name) -> None:
+        for term in terms(text[:_LONGEST_NAME]):
+            self.names.setdefault(term, name)
+
+
+def _name_greeted(text: str) -> str | None:
+    found = _ADDRESS.match(text, 0, _LONGEST_NAME)
+    if found and CUE + "greeting" in terms_and_cues(found["opening"]):
+        return found["name"]
+    return None
 
 
 def is_pause(earlier: float | None, later: float | None) -> bool:

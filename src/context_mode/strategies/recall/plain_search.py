@@ -10,8 +10,8 @@ from context_mode.strategies.recall.arrays import (
     Floats,
     Integers,
     Scored,
+    distinct,
     highest,
-    summed,
 )
 from context_mode.strategies.recall.passage_index import TOKENS, PassageIndex
 from context_mode.strategies.recall.postings import Numbers, concatenate, latest
@@ -33,10 +33,8 @@ def weighed_terms(
     framing = lexicon().weak
     found = []
     for word, holders in zip(words, index.holders(words, passages), strict=True):
-        if word in framing:
+        if word in framing or word in names:
             worth = tuning.FRAMING_WORTH
-        elif word in names:
-            worth = tuning.NAME_WORTH
         elif len(word) == 1:
             worth = tuning.CHARACTER_WORTH
         else:
@@ -51,27 +49,26 @@ class PlainSearch:
 
     def __init__(self, terms: list[Term], index: PassageIndex) -> None:
         self._index = index
-        known = [term for term in terms if term.passages][: tuning.PLAIN_TERMS]
+        known = [term for term in terms if term.passages][: tuning.MOST_TERMS]
         postings = latest([term.passages for term in known], tuning.MOST_MATCHES)
         weights = np.array([term.weight for term in known])
         weights = weights.repeat(list(map(len, postings)))
-        # The weight of the terms that each passage holds.
-        self.held = summed(Scored(concatenate(postings), weights))
+        matches = concatenate(postings)
+        # The weight of the terms that each passage holds, and the same without zeros.
+        self._totals = np.bincount(matches, weights, index.passages.length)
+        numbers = distinct(matches)
+        self.held = Scored(numbers, self._totals[numbers])
 
     def held_by(self, numbers: Integers) -> Floats:
         """Return the weight that each of these passages holds."""
-        if not len(self.held.numbers):
-            return np.zeros(len(numbers))
-        places = self.held.numbers.searchsorted(numbers)
-        is_match = self.held.numbers.take(places, mode="clip") == numbers
-        return np.where(is_match, self.held.scores.take(places, mode="clip"), 0)
+        return self._totals[numbers]
 
     def most_held(self, start: int, end: int) -> float:
         """Return the most weight that any of a stretch of passages holds."""
         first, last = self.held.numbers.searchsorted((start, end))
         return float(self.held.scores[first:last].max(initial=0))
 
-    def best(self, end: int, most: int, length_penalty: float) -> Scored:
+    def best(self, end: int, length_penalty: float) -> Scored:
         """Return the best passages before this one, the latest first among equals."""
         count = self.held.numbers.searchsorted(end)
         numbers = self.held.numbers[:count]
@@ -79,7 +76,7 @@ class PlainSearch:
         usual = tokens.sum() / max(1, count)
         lengths = 1 - length_penalty + length_penalty * tokens / usual
         scores = self.held.scores[:count] / lengths
-        places = highest(scores, most)
+        places = highest(scores, tuning.PLAIN_RESULTS)
         return Scored(numbers[places], scores[places])
 
 

@@ -1,6 +1,7 @@
 """A query, read against the first messages of an index."""
 
 import re
+from difflib import get_close_matches
 from functools import cached_property
 
 from context_mode.strategies.recall import tuning
@@ -8,12 +9,12 @@ from context_mode.strategies.recall.arrays import Scored
 from context_mode.strategies.recall.passage_index import PassageIndex
 from context_mode.strategies.recall.plain_search import PlainSearch, Term, weighed_terms
 from context_mode.strategies.recall.related import translations
-from context_mode.text.dates import days_named, has_numeric_date
+from context_mode.text.dates import days_named
 from context_mode.text.folding import folded
 from context_mode.text.identification import language_of
 from context_mode.text.languages import DEFAULT_LANGUAGE, pattern, setting, word_set
 from context_mode.text.sentences import HAN, QUESTION_MARKS, ends, sentences
-from context_mode.text.terms import CUE, terms_and_cues
+from context_mode.text.terms import CUE, terms, terms_and_cues
 from context_mode.text.times import DAY
 
 _END_CHARACTERS = 1_000  # of a long message, the start and the end hold the question
@@ -21,6 +22,9 @@ _LONG_SENTENCE_CHARACTERS = 180
 _AS_GOOD = 0.999  # equal, but for rounding
 _LEAST_SHARED_TERMS = 3  # with the latest messages; fewer are often shared by chance
 _DOTTED_DATE = re.compile(r"\b(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})")
+_CAPITALISED = re.compile(r"(?<= )[A-Z][a-z]{3,}")
+_MOST_NAMES = 4  # that are tried as misspellings
+_NEARLY = 0.75  # alike: one letter in four may differ
 _HAN = re.compile(f"[{HAN}]")
 _FACT_CUES = frozenset(("asks_what", "asks_when", "asks_amount"))
 _QUESTION_CUES = frozenset(("question", "asks_what", "asks_how", "asks_when"))
@@ -38,11 +42,12 @@ class Query:
         self.now = now
         self.passages = index.passages_before(upto)
         self.recent = max(0, upto - tuning.LATEST_MESSAGES)  # the first such message
+        self._best_matches: dict[int, Scored] = {}
 
         self.written = ends(text, _END_CHARACTERS)
         self.text = folded(self.written)
         words, self.cues = _words_and_cues(self.written)
-        names = index.speakers_named(words, upto)
+        names = index.speakers_named(words, upto) or self._misspelt_names()
         self.speakers = list(dict.fromkeys(names.values()))  # in the query's order
         self.terms = weighed_terms(words, index, self.passages, names)
         if not text.isascii():
@@ -79,6 +84,19 @@ class Query:
     def seeks_fact(self) -> bool:
         return not _FACT_CUES.isdisjoint(self.cues)
 
+    @property
+    def has_subject(self) -> bool:
+        """Whether it is about one person: a speaker whom it names, or else the user.
+
+        Advice and work are for the user. With "you" or "said", it may be about a reply.
+        """
+        cues = self.cues
+        if self.speakers:
+            return len(self.speakers) == 1
+        if "advice" in cues or "task" in cues:
+            return True
+        return "me" in cues and cues.isdisjoint(("you", "back"))
+
     @cached_property
     def is_personal(self) -> bool:
         """Whether it asks about the speakers or what they said, or for advice.
@@ -95,11 +113,14 @@ class Query:
             return False
         return not pattern("recall.how_to").search(self.text)
 
-    def best_matches(self, end: int, most: int) -> Scored:
+    def best_matches(self, end: int) -> Scored:
         """Return the best passages before this one, by plain search."""
-        if self.is_personal:
-            return self.plain.best(end, most, tuning.PERSONAL_LENGTH_PENALTY)
-        return self.plain.best(end, most, tuning.LENGTH_PENALTY)
+        if end not in self._best_matches:
+            penalty = tuning.LENGTH_PENALTY
+            if self.is_personal:
+                penalty = tuning.PERSONAL_LENGTH_PENALTY
+            self._best_matches[end] = self.plain.best(end, penalty)
+        return self._best_matches[end]
 
     def questions(self) -> list["Query"]:
         """Return a query for each of its questions, unless it is just one."""
@@ -117,13 +138,26 @@ class Query:
                 numbers += reversed(term.passages)
         return numbers[: tuning.RARE_PASSAGES]
 
-    def _translated(self, terms: list[Term]) -> list[Term]:
+    def _misspelt_names(self) -> dict[str, int]:
+        """Return the speakers that capitalised words, new to the log, nearly name."""
+        known = self.index.speakers_named(self.index.names, self.upto)
+        if not known:
+            return {}
+        words = terms(" ".join(_CAPITALISED.findall(self.written)[:_MOST_NAMES]))
+        holders = self.index.holders(words, self.passages)
+        named = {}
+        for word, passages in zip(words, holders, strict=True):
+            if not passages and (close := get_close_matches(word, known, 1, _NEARLY)):
+                named[word] = known[close[0]]
+        return named
+
+    def _translated(self, own: list[Term]) -> list[Term]:
         """Put Chinese words into English, if the log has next to none of them."""
-        chinese = [term for term in terms if _HAN.match(term.text)]
+        chinese = [term for term in own if _HAN.match(term.text)]
         known = [term for term in chinese if term.passages]
         if len(known) >= tuning.TRANSLATED_BELOW * len(chinese):
-            return terms
-        words = [term.text for term in terms if term.passages or term.text.isascii()]
+            return own
+        words = [term.text for term in own if term.passages or term.text.isascii()]
         likeliest = set(words)
         for term in chinese:
             words += translations(term.text)
@@ -179,8 +213,7 @@ class Query:
             return None
         if "number" in cues:
             text = _DOTTED_DATE.sub(r"\g<year>-\g<month>-\g<day>", text)
-        has_figures = "number" in cues and has_numeric_date(text)
-        if not ("time" in cues or has_figures or _may_name_month(words)):
+        elif not ("time" in cues or _may_name_month(words)):
             return None
         now = latest if self.now is None else self.now
         return days_named(text, int(now // DAY))

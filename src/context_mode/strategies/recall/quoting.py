@@ -8,7 +8,8 @@
     user: It was sour.
 
 A line in brackets opens a sitting. It has the time of day if that day has another. A
-line of only … stands for messages that are skipped, and […] for a part of one.
+line of only … stands for messages that are skipped, and […] for a part of one. People
+often send several messages in a row, and only the first of those gets their name.
 """
 
 from collections import Counter
@@ -42,9 +43,19 @@ def quote(passages: Sequence[Passage], entries: Sequence[Entry], labels: Labels)
             lines.append(SKIPPED)  # or this would read as the answer to the last line
         entry = entries[index]
         words = [*_notes(entry, parts, labels), escape(_text_of(parts))]
-        lines.append(f"{labels.speaker(entry)}: {' '.join(words)}")
+        if index in headings or not _goes_on(entries, previous, index):
+            words.insert(0, f"{labels.speaker(entry)}:")
+        lines.append(" ".join(words))
         previous = index
     return "\n".join(lines)
+
+
+def _goes_on(entries: Sequence[Entry], previous: int, index: int) -> bool:
+    """Tell whether a message is the next in a run of one named person's."""
+    entry = entries[index]
+    if index != previous + 1 or not entry.name or entry.role == "tool":
+        return False
+    return entry.name == entries[previous].name
 
 
 def _headings(quoted: dict[int, Entry], labels: Labels) -> dict[int, str]:

@@ -65,13 +65,13 @@ class Ranking:
 
         share = self._need(end)
         if share < 1:
-            full = min(tuning.FULL_TOKENS, tuning.FULL_OF_BUDGET * budget)
+            full = min(tuning.FULL_TOKENS, budget)
             packer.room = min(packer.room, round(share * full))
         if packer.room < LEAST_ROOM:
             return list(packer.taken.values())
         if self._is_plain_enough():
-            matching = self._query.best_matches(end, tuning.FOLLOWING_RESULTS)
-            packer.add(matching.numbers.tolist())
+            matching = self._query.best_matches(end)
+            packer.add(matching.numbers[: tuning.FOLLOWING_RESULTS].tolist())
         else:
             self._add_found(packer, end)
         return list(packer.taken.values())
@@ -95,19 +95,28 @@ class Ranking:
 
     def _add_found(self, packer: PassagePacker, end: int) -> None:
         query = self._query
-        found = all_searches(query, end, self._nearness)
+        found = all_searches(query, end, self._nearness, packer.room)
         if not len(found.numbers):
             return
         order = self._by_value(found)
-        packer.add([order[0], *self._sure_matches(end)])
+        packer.add([order[0], *self._best_match(end)])
         best = int(found.scores.argmax())
-        if found.scores[best] >= tuning.LIKELY:
+        if found.scores[best] >= tuning.SURE:
             self._add_context(packer, int(found.numbers[best]))
         if "asks_amount" in query.cues:
-            packer.add(order, leave=(1 - tuning.WHOLE_SHARE) * packer.room)
-            wanted = {term.text for term in query.terms if term.worth == 1}
-            packer.add_sentences(order[: tuning.PLAIN_RESULTS], wanted)
+            self._add_instances(packer, found, order)
         packer.add(order)
+
+    def _add_instances(
+        self, packer: PassagePacker, found: Scored, order: list[int]
+    ) -> None:
+        """If the likely passages of a count don't all fit, take just their matches."""
+        likely = found.numbers[found.scores >= 1 / tuning.PLAIN_RESULTS]
+        wanted = set(likely.tolist()).difference(packer.taken)
+        numbers = [number for number in order if number in wanted]
+        if packer.most_tokens(numbers) > packer.room:
+            words = {term.text for term in self._query.terms if term.worth == 1}
+            packer.add_sentences(numbers, words)
 
     def _by_value(self, found: Scored) -> list[int]:
         """Return the numbers of passages, the likeliest for their size first."""
@@ -125,13 +134,11 @@ class Ranking:
         numbers: list[int] = found.numbers[places].tolist()
         return numbers
 
-    def _sure_matches(self, end: int) -> list[int]:
-        """Return the best plain matches. Of equals, the latest may be a newer value."""
+    def _best_match(self, end: int) -> list[int]:
+        """Return the best plain match. Of equals, the latest may be a newer value."""
         if self._query.days:
             return []  # plain search knows nothing of days
-        best = self._query.best_matches(end, tuning.SURE_MATCHES)
-        least = tuning.SURE_SHARE * best.scores.max(initial=0)
-        numbers: list[int] = best.numbers[best.scores >= least].tolist()
+        numbers: list[int] = self._query.best_matches(end).numbers[:1].tolist()
         return numbers
 
     def _add_context(self, packer: PassagePacker, number: int) -> None:
@@ -146,7 +153,7 @@ class Ranking:
                 if packer.add_all(numbers, packer.room / 2):
                     break
 
-        first = max(index.said[message].sitting, message - tuning.LEAD_MESSAGES)
+        first = max(index.said[message].sitting, message - tuning.LATEST_MESSAGES)
         start = index.passages_before(first)
         held = self._query.plain.held_by(np.arange(start, number + 1))
         named_in = number - int(np.argmax(held[::-1]))

@@ -8,22 +8,19 @@ model from losing what plain BM25 finds.
 import numpy as np
 
 from context_mode.strategies.recall import tuning
-from context_mode.strategies.recall.arrays import Floats, Scored, highest, summed
+from context_mode.strategies.recall.arrays import Floats, Scored, summed
 from context_mode.strategies.recall.candidates import Candidates
 from context_mode.strategies.recall.hops import second_hop
 from context_mode.strategies.recall.model import model
 from context_mode.strategies.recall.need import need
-from context_mode.strategies.recall.passage_index import DAYS, MESSAGE
 from context_mode.strategies.recall.plain_search import as_probabilities
 from context_mode.strategies.recall.query import Query
 from context_mode.strategies.recall.signals import signals_of
 
-_NEAR = np.array([[-2], [-1], [1], [2]])  # passages
 
-
-def all_searches(query: Query, end: int, nearness: Floats | None) -> Scored:
+def all_searches(query: Query, end: int, nearness: Floats | None, room: int) -> Scored:
     """Return the passages before `end` that any search finds, with their chances."""
-    first = _first_hop(query, end, nearness)
+    first = _first_hop(query, end, nearness, room)
     if query.follows_on:
         return first
     questions = list(filter(_seeks_something_said, query.questions()))
@@ -31,7 +28,7 @@ def all_searches(query: Query, end: int, nearness: Floats | None) -> Scored:
         return _with_second_hop(query, first, end)
     searches = [(1.0, first)]
     for question in questions:
-        found = _first_hop(question, end, nearness)
+        found = _first_hop(question, end, nearness, room)
         searches.append((1.0, _with_second_hop(question, found, end)))
     return _mixture(searches)
 
@@ -43,54 +40,38 @@ def _seeks_something_said(query: Query) -> bool:
     return query.is_question and need(query, query.passages) >= tuning.REACHING_NEED
 
 
-def _first_hop(query: Query, end: int, nearness: Floats | None) -> Scored:
-    modelled = fitted_search(query, nearness)
+def _first_hop(query: Query, end: int, nearness: Floats | None, room: int) -> Scored:
+    modelled = fitted_search(query, nearness, room)
     is_before = modelled.numbers < end
     modelled = Scored(modelled.numbers[is_before], modelled.scores[is_before])
-    matching = as_probabilities(query.best_matches(end, tuning.PLAIN_RESULTS))
-    weight = tuning.PERSONAL_PLAIN_WEIGHT if query.is_personal else tuning.PLAIN_WEIGHT
-    around = _rest_of_messages(query, matching)
-    return _mixture([(1.0, modelled), (weight, matching), (weight, around)])
-
-
-def _rest_of_messages(query: Query, found: Scored) -> Scored:
-    """Return the passages near those found in their messages, with lesser chances."""
-    numbers = found.numbers + _NEAR
-    scores = found.scores * tuning.REST_OF_MESSAGE / abs(_NEAR)
-    message_of = query.index.passages.first(query.passages)[MESSAGE]
-    is_inside = (numbers >= 0) & (numbers < query.passages)
-    is_inside &= message_of.take(numbers, mode="clip") == message_of[found.numbers]
-    return Scored(numbers[is_inside], scores[is_inside])
+    matching = as_probabilities(query.best_matches(end))
+    weight = tuning.SECOND_OPINION if query.is_personal else 1.0
+    return _mixture([(1.0, modelled), (weight, matching)])
 
 
 def _with_second_hop(query: Query, first: Scored, end: int) -> Scored:
     searches = [(1.0, first)]
-    for place in highest(first.scores, tuning.HOP_SOURCES).tolist():
-        chance = float(first.scores[place])
-        if chance >= tuning.LEAST_HOP_CHANCE:
-            found = second_hop(query, int(first.numbers[place]), end)
-            searches.append((tuning.HOP_WEIGHT * chance, found))
+    is_likely = first.scores >= tuning.LIKELY
+    leads = zip(first.numbers[is_likely].tolist(), first.scores[is_likely], strict=True)
+    for number, chance in leads:
+        found = second_hop(query, number, end)
+        searches.append((tuning.SECOND_OPINION * chance, found))
     return _mixture(searches)
 
 
-def fitted_search(query: Query, nearness: Floats | None) -> Scored:
+def fitted_search(query: Query, nearness: Floats | None, room: int) -> Scored:
     """Return the candidates that have some ground, with the model's probabilities."""
-    found = Candidates(query, nearness)
+    found = Candidates(query, nearness, room)
     signals = signals_of(found)
     scores = model().scores(query, signals)
     if nearness is not None:
         scores += tuning.DENSE_WEIGHT * nearness[found.numbers]
-    if query.days:
-        # The model allows a day either way, for time zones. This settles its ties.
-        days = found.messages[DAYS][found.indexes]
-        is_exact = (days >= query.days[0]) & (days <= query.days[1])
-        scores[is_exact] += tuning.EXACT_DAY
     odds = np.exp(scores - scores.max())
 
     # The model always has a favourite, so each also needs some reason of its own.
     held_nearby = signals["held_nearby"] * found.matches.weight / query.weight
     grounded = held_nearby > tuning.LEAST_GROUND
-    grounded |= signals["on_day"] + signals["after_day"] > 0
+    grounded |= signals["on_day"] > 0
     if query.is_personal:
         grounded |= signals["personal"] > 0
     if nearness is not None:
@@ -100,6 +81,8 @@ def fitted_search(query: Query, nearness: Floats | None) -> Scored:
 
 def _mixture(searches: list[tuple[float, Scored]]) -> Scored:
     """Add up the probabilities of some searches, each times its weight."""
+    if len(searches) == 1:
+        return searches[0][1]
     numbers = np.concatenate([found.numbers for _, found in searches])
     scores = np.concatenate([weight * found.scores for weight, found in searches])
     return summed(Scored(numbers, scores))

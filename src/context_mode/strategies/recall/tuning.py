@@ -12,58 +12,40 @@ SHORTEST_SITTING = 3  # messages; the answer to a greeting opens no sitting of i
 
 # What a term is worth, where an ordinary one is worth 1. More lets it outvote the
 # topic, and less loses the queries that have nothing better.
-FRAMING_WORTH = 0.2  # "remember", "kind"
+FRAMING_WORTH = 0.2  # "remember", "kind", or the name of a speaker
 CHARACTER_WORTH = 0.4  # one character of a script without spaces
-NAME_WORTH = 0.1  # a speaker's name, which mostly occurs when they are addressed
 # A query is translated if the log holds less than this share of its Chinese terms. More
 # serves logs in both languages, and adds wrong translations in Chinese ones.
 TRANSLATED_BELOW = 0.1
 
 # Candidates for the model. More of anything finds a little more, and takes longer.
-MODEL_TERMS = 24
-WIDENED_TERMS = 8  # their related words are looked for too
+MOST_TERMS = 32  # of a query, for any search
+WIDENED_TERMS = 10  # their related words are looked for too
 MOST_MATCHES = 4_000  # past this, the commonest terms keep only their latest
-CANDIDATES = 256
-FEWER_CANDIDATES = 96  # for a message that gets only part of the room
+CANDIDATES = 128  # and twice as many more as the room would hold
 CONTEXT_BACK = 12  # the messages around a passage that the model reads
 CONTEXT_AHEAD = 4
 TOLD_WITHIN_DAYS = 10  # an event is often told some days after it
-# What is left of a match with each message of distance. It lasts longer after it, as
-# an answer seldom repeats the name.
-FADING_AFTER = 0.88
-FADING_BEFORE = 0.65
 # The rough score that picks the candidates, in units of the best match.
-ROUGH_CONTEXT_WEIGHT = 0.9
-ROUGH_RELATED = 0.7  # a related word, beside the word itself
-ROUGH_MOST_RELATED = 0.25  # more lets one related word crowd out exact matches
-ROUGH_SHORT = 0.5  # a message that is one passage
-ROUGH_USER = 0.6  # the user's words, for a query about the user
-ROUGH_STANCE = 0.8  # a like or a limit, for a query that asks for advice
-ROUGH_NAMED = 0.6  # by the speaker, or on the day, that the query names
+FADING = 0.85  # what is left of a match with each message of distance
+FAVOUR = 0.5  # for each of: a short message, and the person, day or stance asked about
+MOST_RELATED = 0.25  # more lets one related word crowd out exact matches
 
 # Plain search, which is BM25.
-PLAIN_TERMS = 48  # more serve only long queries, and take longer
 PLAIN_RESULTS = 32
+PLAIN_SHARPNESS = 4  # more trusts the best match, and less spreads over the others
 # BM25's penalty for length. More favours short passages, where people tell of their
 # own lives, and less favours the long ones that explain things.
 LENGTH_PENALTY = 0.05
 PERSONAL_LENGTH_PENALTY = 0.4
 
-# Each search gives each of its passages a probability, and these weigh the searches,
-# where the model's weighs 1. More of one guards its kind of question, at the others'
-# cost.
-PLAIN_WEIGHT = 1.0
-PERSONAL_PLAIN_WEIGHT = 0.12  # the model was fitted on personal questions
-REST_OF_MESSAGE = 0.2  # of a plain match, for the passages beside it in its message
-HOP_WEIGHT = 0.1
-PLAIN_SHARPNESS = 4  # more trusts the best match, and less spreads over the others
-SURE_MATCHES = 2  # so many of the best plain matches go in whatever the model says
-SURE_SHARE = 0.6  # if they score this part of the best one
+# Each search gives each of its passages a probability, and those are added up.
+# The weight of a second hop, and of plain search for a personal question, which the
+# model was fitted on. More guards their kinds of question, at the others' cost.
+SECOND_OPINION = 0.1
+LIKELY = 0.1  # a passage this likely leads to a second hop, which takes time
 RARE_PASSAGES = 5  # an identifier that no more hold is always quoted
-HOP_SOURCES = 3  # more follow more leads, and each gets less
-LEAST_HOP_CHANCE = 0.08  # a less likely lead is not worth the time
 MOST_QUESTIONS = 3  # of one message; each takes a search of its own
-EXACT_DAY = 0.5  # in the model's score; more trusts the user's day to be UTC's
 DENSE_WEIGHT = 0.4  # of a standard deviation of nearness, in the model's score
 DENSE_MATCH = 2.0  # standard deviations; a passage so near counts as a match
 
@@ -71,18 +53,15 @@ DENSE_MATCH = 2.0  # standard deviations; a passage so near counts as a match
 SIZE_POWER = 0.65  # 1 would fill the room with scraps, and 0 with a few long passages
 MOST_MISFITS = 16  # passed over for their size; more fill the last room with scraps
 LEAST_GROUND = 0.05  # of the query, near a passage; less lets in chance matches
-SAME_SITTING = 0.8  # what each quote leaves the next of its sitting, for a count
-WHOLE_SHARE = 0.7  # of the room; past it, a count gets sentences, not whole passages
-LIKELY = 0.25  # a passage this likely comes with its context, at the others' cost
-LEAD_MESSAGES = 4  # that context: the messages from a name to its answer
-LEAD_TOKENS = 90
+SAME_SITTING = 0.75  # what each quote leaves the next of its sitting, for a count
+SURE = 0.25  # a passage this likely comes with its context, at the others' cost
+LEAD_TOKENS = 90  # that context: the messages from a name to its answer
 
 # Need. The strength of a match is the share of the query that it holds. Lower bounds
 # miss fewer answers, and spend more tokens on chance matches.
 NO_NEED = 0.08  # up to this strength, nothing is quoted
 FULL_NEED = 0.22  # from this strength, all the room is used
-FULL_TOKENS = 1_700  # in between, a part of this is, or of
-FULL_OF_BUDGET = 0.8  # this part of the budget if that is less
+FULL_TOKENS = 1_700  # in between, a part of this is, or of the budget if that is less
 LATEST_MESSAGES = 4  # they are verbatim in any prompt
 # A message carries on their topic if they match it best or, if it is long, if they
 # hold this share of it. It then gets less, so that most turns are quick and have little

@@ -148,7 +148,7 @@ def _may_want_work(query: Query) -> bool:
 def _matching_replies(query: Query) -> dict[int, float]:
     """Return the pieces that match, best first, with the weight that each holds."""
     index = query.index
-    known = [term for term in query.terms if term.passages][: tuning.MODEL_TERMS]
+    known = [term for term in query.terms if term.passages][: tuning.MOST_TERMS]
     postings = latest([term.passages for term in known], tuning.MOST_MATCHES)
     message_of = index.passages.first(query.passages)[MESSAGE]
     held = np.zeros(query.upto + 3, np.float32)
