@@ -40,20 +40,16 @@ class Table:
         """Return the columns, as far as this many rows."""
         return self._cells[:, :rows]
 
-
-def distinct(numbers: Integers) -> Integers:
-    """Return each number once, in order. It is quicker than `numpy.unique`."""
-    numbers = np.sort(numbers)
-    is_first = np.ones(len(numbers), np.bool_)
-    is_first[1:] = numbers[1:] != numbers[:-1]
-    return numbers[is_first]
+    def at(self, rows: Integers | Sequence[int]) -> Integers:
+        """Return the columns of these rows."""
+        # Taking from a part of the table would first copy all of that part.
+        return self._cells.take(rows, axis=1)
 
 
-def summed(found: Scored) -> Scored:
-    """Add up the scores of each passage that is named more than once, in log order."""
-    numbers = distinct(found.numbers)
-    totals = np.bincount(found.numbers, found.scores)
-    return Scored(numbers, totals[numbers].astype(np.float64))
+def positive(scores: Floats) -> Scored:
+    """Return the passages that score above 0, given the scores of all."""
+    numbers = (scores > 0).nonzero()[0]
+    return Scored(numbers, scores[numbers])
 
 
 def highest(scores: Floats, most: int) -> Integers:

@@ -55,9 +55,9 @@ class Candidates:
         latest = passages[TOKENS, -tuning.CANDIDATES :]
         fitting = int(room / (latest.sum() / len(latest) + SPEAKER_TOKENS))
         self.numbers = highest(rough, tuning.CANDIDATES + 2 * fitting)
-        self.columns = passages.take(self.numbers, axis=1)
+        self.columns = query.index.columns(self.numbers)
         self.indexes = self.columns[MESSAGE]
-        self.messages = messages.take(self.indexes, axis=1)
+        self.messages = query.index.messages.at(self.indexes)
 
     def _context(self, gains: Floats) -> Floats:
         """Score each message by the matches around it, from 0 to 1."""

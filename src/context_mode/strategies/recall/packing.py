@@ -95,6 +95,8 @@ class PassagePacker:
     def _rows(self, numbers: Sequence[int]) -> list[tuple[int, ...]]:
         """Return the number, message, start, end and tokens of those on offer."""
         offered = [number for number in numbers if number < self._end]
+        if not offered:
+            return []
         columns = self._index.columns(offered)[: TOKENS + 1].tolist()
         return list(zip(offered, *columns, strict=True))
 

@@ -131,7 +131,7 @@ class PassageIndex:
 
     def columns(self, numbers: Integers | Sequence[int]) -> Integers:
         """Return the columns of these passages."""
-        return self.passages.first(self.passages.length)[:, numbers]
+        return self.passages.at(numbers)
 
     def passage(self, number: int, score: float = 0.0) -> Passage:
         index, start, end = self.passages.first(number + 1)[: END + 1, number].tolist()

@@ -10,8 +10,8 @@ from context_mode.strategies.recall.arrays import (
     Floats,
     Integers,
     Scored,
-    distinct,
     highest,
+    positive,
 )
 from context_mode.strategies.recall.passage_index import TOKENS, PassageIndex
 from context_mode.strategies.recall.postings import Numbers, concatenate, latest
@@ -55,9 +55,9 @@ class PlainSearch:
         weights = weights.repeat(list(map(len, postings)))
         matches = concatenate(postings)
         # The weight of the terms that each passage holds, and the same without zeros.
-        self._totals = np.bincount(matches, weights, index.passages.length)
-        numbers = distinct(matches)
-        self.held = Scored(numbers, self._totals[numbers])
+        totals = np.bincount(matches, weights, index.passages.length)
+        self._totals = totals.astype(np.float64, copy=False)  # with no match, integers
+        self.held = positive(self._totals)
 
     def held_by(self, numbers: Integers) -> Floats:
         """Return the weight that each of these passages holds."""
@@ -65,16 +65,15 @@ class PlainSearch:
 
     def most_held(self, start: int, end: int) -> float:
         """Return the most weight that any of a stretch of passages holds."""
-        first, last = self.held.numbers.searchsorted((start, end))
-        return float(self.held.scores[first:last].max(initial=0))
+        return float(self._totals[start:end].max(initial=0))
 
     def best(self, end: int, length_penalty: float) -> Scored:
         """Return the best passages before this one, the latest first among equals."""
         count = self.held.numbers.searchsorted(end)
         numbers = self.held.numbers[:count]
         tokens = self._index.passages.first(end)[TOKENS][numbers] + 1
-        usual = tokens.sum() / max(1, count)
-        lengths = 1 - length_penalty + length_penalty * tokens / usual
+        usual = max(1, tokens.sum()) / max(1, count)
+        lengths = tokens * (length_penalty / usual) + (1 - length_penalty)
         scores = self.held.scores[:count] / lengths
         places = highest(scores, tuning.PLAIN_RESULTS)
         return Scored(numbers[places], scores[places])

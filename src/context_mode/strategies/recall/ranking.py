@@ -111,9 +111,8 @@ class Ranking:
         self, packer: PassagePacker, found: Scored, order: list[int]
     ) -> None:
         """If the likely passages of a count don't all fit, take just their matches."""
-        likely = found.numbers[found.scores >= 1 / tuning.PLAIN_RESULTS]
-        wanted = set(likely.tolist()).difference(packer.taken)
-        numbers = [number for number in order if number in wanted]
+        likely = np.count_nonzero(found.scores >= 1 / tuning.PLAIN_RESULTS)
+        numbers = [number for number in order[:likely] if number not in packer.taken]
         if packer.most_tokens(numbers) > packer.room:
             words = {term.text for term in self._query.terms if term.worth == 1}
             packer.add_sentences(numbers, words)

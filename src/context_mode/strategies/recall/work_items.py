@@ -228,7 +228,8 @@ def _latest_with(query: Query, mark: re.Pattern[str]) -> list[int]:
 def is_work(index: PassageIndex, message: int) -> bool:
     """Tell whether a message is a reply of some length, or has a list or code."""
     if index.said[message].role == "assistant":
-        tokens = index.columns(index.passages_of(message))[TOKENS].sum()
+        whole = index.passages_of(message)
+        tokens = index.passages.first(whole.stop)[TOKENS, whole.start :].sum()
         if tokens >= tuning.LEAST_WORK_TOKENS:
             return True
     return len(extents(index, message)) > 1
