@@ -64,7 +64,7 @@ STEPS = 600
 BATCH = 48
 RATES = (0.06, 0.025, 0.025, 0.025)  # of learning, for each part of the weights
 LINEAR_DECAY = 1e-3
-HIDDEN_DECAY = 3e-3
+HIDDEN_DECAY = 2e-3
 TOOL_PRIOR = -1.0  # set, not fitted: these histories have no tool results
 
 

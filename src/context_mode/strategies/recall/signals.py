@@ -47,8 +47,6 @@ def signals_of(found: Candidates) -> Signals:
     signals = _passage_signals(found)
     signals |= _match_signals(found, np.where(in_sitting, around, -1))
     signals |= _named_signals(found)
-    signals["early"] = ~in_sitting[_HERE - 3]
-    signals["late"] = ~in_sitting[_HERE + 3]
     signals["answers_match"] = found.columns[ANSWERS] * signals["previous"]
     signals["subject_on_self"] = signals["subject"] * signals["me"]
     return signals

@@ -37,7 +37,7 @@ PLAIN_SHARPNESS = 4  # more trusts the best match, and less spreads over the oth
 # BM25's penalty for length. More favours short passages, where people tell of their
 # own lives, and less favours the long ones that explain things.
 LENGTH_PENALTY = 0.05
-PERSONAL_LENGTH_PENALTY = 0.4
+PERSONAL_LENGTH_PENALTY = 0.75
 
 # Each search gives each of its passages a probability, and those are added up.
 # The weight of a second hop, and of plain search for a personal question, which the
