@@ -81,3 +81,24 @@ def test_every_language_with_labels_has_those_of_quotes():
     for language in languages().values():
         if labels := language.get("labels"):
             assert {"image_attached", "file_attached", "too_long"} <= labels.keys()
+
+
+def test_a_run_of_one_persons_messages_has_one_name():
+    entries = entries_at(
+        (0, user("Guess what.", name="Bea")),
+        (5, user("Kofi: I passed.", name="Bea")),
+        (10, user("Well done!", name="Kofi")),
+        (15, user("Really.", name="Kofi")),
+        (20, user("Drinks?", name="Kofi")),
+        (HOUR, user("Hello?", name="Kofi")),
+    )
+    assert quote(whole(entries, 0, 1, 2, 4, 5), entries, LABELS).splitlines() == [
+        "[2025-03-01 09:00]",
+        "Bea: Guess what.",
+        " Kofi: I passed.",
+        "Kofi: Well done!",
+        "…",
+        "Kofi: Drinks?",
+        "[10:00]",
+        "Kofi: Hello?",
+    ]

@@ -3,6 +3,8 @@
 import pytest
 from support.recalling import Log, assistant, count, filler, user
 
+from context_mode.strategies.recall.passage_index import PassageIndex
+
 
 def spread(facts, language="en"):
     """Return a log in which each fact has a day of its own."""
@@ -80,9 +82,10 @@ def test_a_count_quotes_sentences_when_whole_messages_would_crowd_out_some():
     assert "[…] I went" in quoted
 
 
-def test_a_date_with_dots_names_a_day():
+@pytest.mark.parametrize("date", ["06.03.2025", "6 Mar", "6 marzo"])
+def test_a_date_in_another_form_names_a_day(date):
     log = spread([f"I cooked dish {letter} for dinner." for letter in "ABCDEFGHIJKL"])
-    quoted = log.recall("What did I cook on 06.03.2025?", 60)
+    quoted = log.recall(f"What did I cook on {date}?", 60)
     assert "dish F" in quoted
     assert "dish L" not in quoted
 
@@ -92,3 +95,43 @@ def test_quotes_displace_a_task_under_way_only_if_the_message_points_back():
     log = Log([user("The lighthouse key is blue."), *filler(100), result])
     assert not log.rank("Fetch a lighthouse key.").reaches_back
     assert log.rank("What did I say earlier about the lighthouse key?").reaches_back
+
+
+def friends():
+    """Return a chat in which both speakers have a parrot, and Emilia is called Kate."""
+    small_talk = [
+        message | {"name": "Emilia" if message["role"] == "user" else "Nadia"}
+        for message in filler(40)
+    ]
+    return Log(
+        [
+            user("Anyone there?", name="Emilia"),
+            assistant("Hi Kate! Long time no see.", name="Nadia"),
+            *small_talk,
+            user("My parrot is called Pip.", name="Emilia", day=1),
+            *small_talk,
+            assistant("My parrot is called Ziggy.", name="Nadia", day=2),
+            *small_talk,
+        ]
+    )
+
+
+@pytest.mark.parametrize("name", ["Emilia", "Kate", "Emelia"])
+def test_a_speaker_is_known_by_a_nickname_or_a_misspelt_name(name):
+    assert "Pip" in friends().take(f"What is the name of {name}'s parrot?")[0].text
+
+
+def test_a_nickname_goes_with_the_message_that_showed_it():
+    index = PassageIndex(count)
+    index.extend(friends().entries)
+    assert index.speakers_named(["kate"], upto=2) == {"kate": 0}
+    assert index.speakers_named(["kate"], upto=1) == {}
+    index.truncate(1)
+    assert index.speakers_named(["kate"], upto=9) == {}
+
+
+@pytest.mark.parametrize("name", [None, "Wolfeschlegel_Steinhausen"])
+def test_quotes_fill_their_room_whatever_their_labels_take(name):
+    named = {"name": name} if name else {}
+    log = Log([user(f"I saw bird {n}.", day=n // 30, **named) for n in range(600)])
+    assert 950 <= count(log.recall("Which birds did I see?", 1000)) <= 1050

@@ -1,6 +1,6 @@
 """Rebuild recall's weights: python training/recall/fit.py FOLDER
 
-FOLDER holds the public sets.
+FOLDER holds the public sets. left_out.py measures how well a fit carries over.
 """
 
 import argparse

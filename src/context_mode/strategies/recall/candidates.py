@@ -25,7 +25,7 @@ _LEAST_UNIT = 0.15  # of the query; a weaker best match is not scaled up
 
 
 class Candidates:
-    """The passages that are worth a close look, with their `numbers`.
+    """The passages that are worth a close look, with their `numbers`, best first.
 
     `nearness` is that of every passage's embedding to the query's, if there are any.
     `room` is in tokens: the more passages it holds, the more are looked at.

@@ -108,6 +108,8 @@ class PassagePacker:
             tokens += _MARK_TOKENS
         if index not in self._messages:
             tokens += self._framing(index)
+        if said.source[end - 1].isalnum():
+            tokens += 1  # a line break shares a token only with punctuation
         if tokens <= self.room:
             self.room -= tokens
             self._messages.add(index)
@@ -130,8 +132,9 @@ class PassagePacker:
         for beside in (index - 1, index + 1):
             if beside in self._messages:
                 tokens -= 1
-                if self._index.said[beside].speaker == said.speaker != NOBODY:
-                    tokens -= said.name_tokens  # a run of messages has one name
+                is_same = self._index.said[beside].speaker == said.speaker
+                if is_same and said.speaker != NOBODY:
+                    tokens -= name  # a run of messages has one name
         return tokens
 
 

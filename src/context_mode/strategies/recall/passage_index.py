@@ -143,7 +143,7 @@ class PassageIndex:
         return self._postings.of(words, end)
 
     def speakers_named(self, words: Iterable[str], upto: int) -> dict[str, int]:
-        """Return the speaker that each word names, among the first messages."""
+        """Return the speaker that each word names, by what the first messages show."""
         named = {}
         for word in filter(self.names.__contains__, words):
             name = self.names[word]
@@ -284,6 +284,7 @@ class PassageIndex:
         return self._count(entry.name[:_LONGEST_NAME])
 
     def _speaker(self, entry: Entry, index: int) -> int:
+        """Note the names that a message shows, and return its speaker."""
         name = entry.name
         if not name or entry.role not in ("user", "assistant"):
             return NOBODY
@@ -291,10 +292,12 @@ class PassageIndex:
             self._speakers[name] = index
             self._note_name(name, _Name(index, index))
         speaker = self._speakers[name]
-        # Between two people, "Hi Kate!" tells what the other one is called.
+        # Between two people, "Hi Kate!" tells what the other one is called. If both are
+        # users, it may be said to the assistant.
         if len(self._speakers) == 2 and (called := _name_greeted(entry.text)):
             (other,) = set(self._speakers.values()) - {speaker}
-            self._note_name(called, _Name(other, index))
+            if self.said[other].role != entry.role:
+                self._note_name(called, _Name(other, index))
         return speaker
 
     def _note_name(self, text: str, name: _Name) -> None:

@@ -53,10 +53,10 @@ class PlainSearch:
         postings = latest([term.passages for term in known], tuning.MOST_MATCHES)
         weights = np.array([term.weight for term in known])
         weights = weights.repeat(list(map(len, postings)))
-        matches = concatenate(postings)
-        # The weight of the terms that each passage holds, and the same without zeros.
-        totals = np.bincount(matches, weights, index.passages.length)
-        self._totals = totals.astype(np.float64, copy=False)  # with no match, integers
+        # The weight of the terms that each passage holds. With no terms, `bincount`
+        # gives integers.
+        totals = np.bincount(concatenate(postings), weights, index.passages.length)
+        self._totals = totals.astype(np.float64, copy=False)
         self.held = positive(self._totals)
 
     def held_by(self, numbers: Integers) -> Floats:

@@ -43,9 +43,10 @@ def quote(passages: Sequence[Passage], entries: Sequence[Entry], labels: Labels)
             lines.append(SKIPPED)  # or this would read as the answer to the last line
         entry = entries[index]
         words = [*_notes(entry, parts, labels), escape(_text_of(parts))]
-        if index in headings or not _goes_on(entries, previous, index):
-            words.insert(0, f"{labels.speaker(entry)}:")
-        lines.append(" ".join(words))
+        speaker = f"{labels.speaker(entry)}:"
+        if index not in headings and _goes_on(entries, previous, index):
+            speaker = ""  # the line stays indented, so it can't pass for one of ours
+        lines.append(" ".join([speaker, *words]))
         previous = index
     return "\n".join(lines)
 
