@@ -1,6 +1,7 @@
 """A stored conversation, read as far as recall across conversations needs it."""
 
 from context_mode.conversation.audience import PROXIED, Audience
+from context_mode.conversation.damage import reading_stored, stored_time
 from context_mode.conversation.redaction import has_redaction
 from context_mode.errors import ConversationDeletedError
 from context_mode.formats import CHAT, ProviderCodec, codec_named
@@ -31,11 +32,12 @@ class StoredLog(PastLog):
             events = store.read(self.handle, self.events)
         except ConversationDeletedError:
             return False
-        if self.events and has_redaction(events):
-            return False
-        for event in events:
-            self._apply(event)
-            self.events += 1
+        with reading_stored("the conversation", self.id):
+            if self.events and has_redaction(events):
+                return False
+            for event in events:
+                self._apply(event)
+                self.events += 1
         self.listing = listing
         return True
 
@@ -67,7 +69,7 @@ class StoredLog(PastLog):
         message = self._codec.read(event["message"])
         message.quoted = event.get("quoted", False)
         place = len(self.messages)
-        past = PastMessage(self, place, self.events, message, event["at"])
+        past = PastMessage(self, place, self.events, message, stored_time(event["at"]))
         self.messages.append(past)
         self.characters += _CHARACTERS_PER_MESSAGE + self._codec.size_of(
             message.payload
