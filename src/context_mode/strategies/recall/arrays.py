@@ -46,6 +46,11 @@ class Table:
         return self._cells.take(rows, axis=1)
 
 
+def totals(numbers: Integers, scores: Floats, length: int = 0) -> Floats:
+    """Add up the scores of each number, for all numbers from 0 to at least `length`."""
+    return np.bincount(numbers, scores, length).astype(np.float64, copy=False)
+
+
 def positive(scores: Floats) -> Scored:
     """Return the passages that score above 0, given the scores of all."""
     numbers = (scores > 0).nonzero()[0]

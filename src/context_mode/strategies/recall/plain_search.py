@@ -12,6 +12,7 @@ from context_mode.strategies.recall.arrays import (
     Scored,
     highest,
     positive,
+    totals,
 )
 from context_mode.strategies.recall.passage_index import TOKENS, PassageIndex
 from context_mode.strategies.recall.postings import Numbers, concatenate, latest
@@ -53,10 +54,8 @@ class PlainSearch:
         postings = latest([term.passages for term in known], tuning.MOST_MATCHES)
         weights = np.array([term.weight for term in known])
         weights = weights.repeat(list(map(len, postings)))
-        # The weight of the terms that each passage holds. With no terms, `bincount`
-        # gives integers.
-        totals = np.bincount(concatenate(postings), weights, index.passages.length)
-        self._totals = totals.astype(np.float64, copy=False)
+        # The weight of the terms that each passage holds.
+        self._totals = totals(concatenate(postings), weights, index.passages.length)
         self.held = positive(self._totals)
 
     def held_by(self, numbers: Integers) -> Floats:
@@ -72,7 +71,7 @@ class PlainSearch:
         count = self.held.numbers.searchsorted(end)
         numbers = self.held.numbers[:count]
         tokens = self._index.passages.first(end)[TOKENS][numbers] + 1
-        usual = max(1, tokens.sum()) / max(1, count)
+        usual = max(1, int(tokens.sum())) / max(1, count)
         lengths = tokens * (length_penalty / usual) + (1 - length_penalty)
         scores = self.held.scores[:count] / lengths
         places = highest(scores, tuning.PLAIN_RESULTS)

@@ -8,7 +8,7 @@ model from losing what plain BM25 finds.
 import numpy as np
 
 from context_mode.strategies.recall import tuning
-from context_mode.strategies.recall.arrays import Floats, Scored, positive
+from context_mode.strategies.recall.arrays import Floats, Scored, positive, totals
 from context_mode.strategies.recall.candidates import Candidates
 from context_mode.strategies.recall.hops import second_hop
 from context_mode.strategies.recall.model import model
@@ -85,4 +85,4 @@ def _mixture(searches: list[tuple[float, Scored]]) -> Scored:
         return searches[0][1]
     numbers = np.concatenate([found.numbers for _, found in searches])
     scores = np.concatenate([weight * found.scores for weight, found in searches])
-    return positive(np.bincount(numbers, scores))
+    return positive(totals(numbers, scores))
