@@ -71,7 +71,7 @@ class PlainSearch:
         count = self.held.numbers.searchsorted(end)
         numbers = self.held.numbers[:count]
         tokens = self._index.passages.first(end)[TOKENS][numbers] + 1
-        usual = max(1, int(tokens.sum())) / max(1, count)
+        usual = max(1, int(tokens.sum())) / max(1, len(numbers))
         lengths = tokens * (length_penalty / usual) + (1 - length_penalty)
         scores = self.held.scores[:count] / lengths
         places = highest(scores, tuning.PLAIN_RESULTS)
