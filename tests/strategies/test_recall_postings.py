@@ -1,9 +1,12 @@
 """Whether a term is packed makes no difference to what is found."""
 
+import numpy as np
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from context_mode.strategies.recall import postings
+from context_mode.strategies.recall.inverting import Inverted, invert
+from context_mode.text.terms import terms_and_cues
 
 TERMS = ["dog", "a1", "订", "单", "订单", "单号", "éa", "𠮷𠮷", "дом", "\ud83d"]
 
@@ -23,7 +26,10 @@ def test_postings_are_the_passages_that_hold_a_term(monkeypatch, steps, end):
             held.truncate(step, set().union(*passages[step:]))
             del passages[step:]
         else:
-            assert held.add(step, len(passages)) == len(step.difference(*passages))
+            added = list(step)
+            one = Inverted(added, np.arange(len(step) + 1), np.zeros(len(step), int))
+            new = step.difference(*passages)
+            assert held.add(one, len(passages)) == [term in new for term in added]
             passages.append(step)
     for upto in (None, end):
         expected = [
@@ -31,3 +37,29 @@ def test_postings_are_the_passages_that_hold_a_term(monkeypatch, steps, end):
             for term in TERMS
         ]
         assert list(map(list, held.of(TERMS, upto))) == expected
+
+
+PIECES = [
+    "dogs ",
+    "A-1042 ",
+    "the ",
+    "?",
+    "我的订单",
+    "die Häuser und der ",
+    "",
+    "\ud83d",
+]
+
+
+@given(st.lists(st.lists(st.sampled_from(PIECES)).map("".join), max_size=6))
+def test_inverting_gives_each_term_the_texts_that_hold_it(texts):
+    expected = {"unheld": []}
+    for number, text in enumerate(texts):
+        for term in set(terms_and_cues(text)):
+            expected.setdefault(term, []).append(number)
+
+    inverted = invert(texts, leading=["unheld"])
+
+    assert inverted.terms[0] == "unheld"
+    holders = map(list, np.split(inverted.holders, inverted.bounds[1:-1]))
+    assert dict(zip(inverted.terms, holders, strict=True)) == expected

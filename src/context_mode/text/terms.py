@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from itertools import chain, filterfalse, repeat
+from itertools import chain, filterfalse
 
 import Stemmer
 
@@ -107,7 +107,7 @@ class Lexicon:
     def _of_run(self, run: str) -> list[str]:
         """Match text without spaces by pairs of characters, and by single ones."""
         found: list[str] = []
-        for part in self._break.split(run):
+        for part in filter(None, self._break.split(run)):
             found += pairs(part)
             found += filterfalse(self._stop_words.__contains__, part)
         words = characters_and_pairs(run)
@@ -180,8 +180,9 @@ def _inflections(code: str) -> Inflections:
 
 
 @lru_cache(maxsize=_RECENT_WORDS)
-def _analyse_inflected(code: str, chunk: str) -> tuple[str, ...]:
-    return _inflections(code).analyse(chunk)
+def _analyse_inflected(chunk: str) -> tuple[str, ...]:
+    code, _, word = chunk.partition(" ")
+    return _inflections(code).analyse(word)
 
 
 def _analyse(chunk: str) -> tuple[str, ...]:
@@ -199,6 +200,8 @@ class _Analyses(dict[str, tuple[str, ...]]):
     """
 
     def __missing__(self, chunk: str) -> tuple[str, ...]:
+        if " " in chunk:
+            return _analyse_inflected(chunk)
         size = len(chunk.encode())
         if size > _LONGEST_SENTENCE_BYTES:
             return _analyse(chunk)
@@ -213,6 +216,7 @@ class _Analyses(dict[str, tuple[str, ...]]):
 
 
 _analyses = _Analyses()
+analysis_of = _analyses.__getitem__
 
 
 def terms_and_cues(text: str) -> Iterator[str]:
@@ -220,12 +224,19 @@ def terms_and_cues(text: str) -> Iterator[str]:
 
     The single characters of an unspaced script count as terms here.
     """
+    return chain.from_iterable(map(analysis_of, chunks_of(text)))
+
+
+def chunks_of(text: str) -> list[str]:
+    """Return the pieces of a text that `analysis_of` takes, which are mostly words.
+
+    Those of a language with its own stemmer open with its code and a space.
+    """
     chunks = _CHUNKER.split(text)
     code = _inflected_language_of(text, chunks)
     if code is None:
-        return chain.from_iterable(map(_analyses.__getitem__, chunks))
-    words = [chunk[:_LONGEST_WORD] for chunk in chunks]
-    return chain.from_iterable(map(_analyse_inflected, repeat(code), words))
+        return chunks
+    return [f"{code} {chunk[:_LONGEST_WORD]}" for chunk in chunks]
 
 
 def _inflected_language_of(text: str, chunks: list[str]) -> str | None:

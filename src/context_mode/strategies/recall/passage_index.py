@@ -13,6 +13,7 @@ from context_mode.messages.counting import MESSAGE_FRAMING
 from context_mode.messages.message import Entry
 from context_mode.strategies.recall import tuning
 from context_mode.strategies.recall.arrays import Integers, Table
+from context_mode.strategies.recall.inverting import invert
 from context_mode.strategies.recall.passages import Passage, spans
 from context_mode.strategies.recall.postings import Numbers, Postings
 from context_mode.strategies.snapshot import Snapshot
@@ -36,7 +37,8 @@ _COUNTED_CHARACTERS = 4_000  # enough to tell how many tokens a character takes
 # The characters of a tool result that are indexed.
 _TOOL_HEAD = 150_000
 _TOOL_TAIL = 50_000
-_BATCH = 1_000  # messages whose rows are held as tuples at once
+# A larger batch meets fewer words again, and takes about 12 bytes a character.
+_BATCH_CHARACTERS = 2_000_000
 
 Row = tuple[int, ...]
 
@@ -73,21 +75,13 @@ def cue_bits() -> dict[str, int]:
 
 
 @cache
-def _bits_by_term() -> dict[str, int]:
-    return {CUE + name: bit for name, bit in cue_bits().items()}
+def _cue_terms() -> list[str]:
+    return [CUE + name for name in cue_bits()]
 
 
-@cache
-def _cue_terms() -> frozenset[str]:
-    return frozenset(_bits_by_term())
-
-
-def analyse(text: str) -> tuple[set[str], int]:
-    """Return the terms of a text, and its cues as bits."""
-    found = set(terms_and_cues(text))
-    cues = _cue_terms() & found
-    found -= cues
-    return found, sum(map(_bits_by_term().__getitem__, cues))
+def terms_in(text: str) -> set[str]:
+    """Return the terms under which a text is indexed."""
+    return set(terms_and_cues(text)).difference(_cue_terms())
 
 
 def indexed_text(entry: Entry) -> str:
@@ -154,16 +148,14 @@ class PassageIndex:
     # Writing
 
     def extend(self, entries: Sequence[Entry]) -> None:
-        for start in range(0, len(entries), _BATCH):
-            message_rows = []
-            passage_rows = []
-            for entry in entries[start : start + _BATCH]:
-                source = indexed_text(entry)
-                rows = self._add_passages(entry, source)
-                passage_rows += rows
-                message_rows.append(self._add_message(entry, source, rows))
-            self.messages.extend(message_rows)
-            self.passages.extend(passage_rows)
+        start = 0
+        characters = 0
+        for end, entry in enumerate(entries, 1):
+            characters += len(entry.text)
+            if characters >= _BATCH_CHARACTERS or end == len(entries):
+                self._add_batch(entries[start:end])
+                start = end
+                characters = 0
 
     def truncate(self, length: int) -> None:
         if length >= len(self.said):
@@ -171,8 +163,7 @@ class PassageIndex:
         kept = self.passages_before(length)
         lost_terms: set[str] = set()
         for number in range(kept, self.passages.length):
-            found, _ = analyse(self.passage(number).text)
-            lost_terms |= found
+            lost_terms |= terms_in(self.passage(number).text)
         self._postings.truncate(kept, lost_terms)
         del self.said[length:]
         self.messages.length = length
@@ -206,19 +197,44 @@ class PassageIndex:
     def _last(self) -> Said:
         return self.said[-1] if self.said else _NOTHING_SAID
 
-    def _add_passages(self, entry: Entry, source: str) -> list[Row]:
-        """Note the terms of the next message, and return the rows of its passages."""
-        index = len(self.said)
-        last = self._last()
+    def _add_batch(self, entries: Sequence[Entry]) -> None:
+        sources = list(map(indexed_text, entries))
+        cuts = list(map(list, map(self._cut, entries, sources)))
+        texts = [
+            source[start:end]
+            for source, own in zip(sources, cuts, strict=True)
+            for start, end, _ in own
+        ]
+        found = self._add_terms(texts)
+
         question = cue_bits()["question"]
-        cues = last.closing_cues
-        rows: list[Row] = []
-        for start, end, tokens in self._cut(entry, source):
-            answers = bool(cues & question)
-            found, cues = analyse(source[start:end])
-            new_terms = self._postings.add(found, last.passages_end + len(rows))
-            rows.append((index, start, end, tokens, cues, new_terms, answers))
-        return rows
+        cues = self._last().closing_cues
+        message_rows = []
+        passage_rows = []
+        for entry, source, own in zip(entries, sources, cuts, strict=True):
+            rows: list[Row] = []
+            for cut in own:
+                answers = bool(cues & question)
+                cues, new_terms = next(found)
+                rows.append((len(self.said), *cut, cues, new_terms, answers))
+            passage_rows += rows
+            message_rows.append(self._add_message(entry, source, rows))
+        self.messages.extend(message_rows)
+        self.passages.extend(passage_rows)
+
+    def _add_terms(self, texts: list[str]) -> Iterator[tuple[int, int]]:
+        """Index the next passages, and return their CUES and NEW_TERMS."""
+        inverted = invert(texts, leading=_cue_terms())
+        cued = inverted.between(0, len(_cue_terms()))
+        bits = np.fromiter(cue_bits().values(), np.int64)
+        cues = np.zeros(len(texts), np.int64)
+        np.add.at(cues, cued.holders, bits.repeat(cued.bounds[1:] - cued.bounds[:-1]))
+
+        held = inverted.between(len(_cue_terms()), len(inverted.terms))
+        is_new = self._postings.add(held, self.passages.length)
+        first_holders = held.holders[held.bounds[:-1][np.array(is_new, bool)]]
+        new_terms = np.bincount(first_holders, minlength=len(texts))
+        return zip(cues.tolist(), new_terms.tolist(), strict=True)
 
     def _add_message(self, entry: Entry, source: str, passages: list[Row]) -> Row:
         """Note the next message, and return its row."""

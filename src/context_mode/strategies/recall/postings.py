@@ -3,15 +3,16 @@
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import accumulate, filterfalse, pairwise, repeat
+from itertools import accumulate, compress, pairwise, repeat
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from context_mode.strategies.recall.arrays import Integers
+from context_mode.strategies.recall.inverting import Inverted
 from context_mode.strategies.sharing import level
 from context_mode.strategies.snapshot import Snapshot
 
@@ -39,20 +40,22 @@ class Postings:
         self._packed: _Packed | None = None
         self._pack_at = _LEAST_LOOSE
 
-    def add(self, terms: Set[str], number: int) -> int:
-        """Note the terms of the next passage, and say how many of them are new."""
+    def add(self, inverted: Inverted, first: int) -> list[bool]:
+        """Note the terms of the passages from `first` on, and tell which are new."""
         loose = self._loose
-        known = len(loose)
-        if self._packed and not "".join(terms).isascii():
-            not_loose = filterfalse(loose.__contains__, terms)
-            known += self._packed.holds(_packable(not_loose))
-        # They are looked up in one go, so that cache misses overlap.
-        for numbers in [*map(loose.__getitem__, terms)]:
-            numbers.append(number)
-        new = len(loose) - known
+        is_new = [term not in loose for term in inverted.terms]
+        if self._packed:
+            not_loose = _packable(compress(inverted.terms, is_new))
+            if older := self._packed.among(not_loose):
+                is_new = [
+                    new and term not in older
+                    for term, new in zip(inverted.terms, is_new, strict=True)
+                ]
+        numbers = (inverted.holders + first).astype(np.uintc)
+        self._append(inverted.terms, inverted.bounds.tolist(), numbers)
         if len(loose) > self._pack_at:
             self._pack()
-        return new
+        return is_new
 
     def of(self, terms: list[str], end: int | None) -> list[Numbers]:
         """Return each term's passages, before any `end`. They are read-only."""
@@ -97,12 +100,19 @@ class Postings:
         }
 
     def restore(self, snapshot: Snapshot) -> None:
-        numbers = array("I", snapshot["term_passages"].tobytes())
-        spans = pairwise(accumulate(snapshot["term_counts"], initial=0))
-        for term, (start, end) in zip(snapshot["terms"], spans, strict=True):
-            self._loose[term] += numbers[start:end]
+        bounds = accumulate(snapshot["term_counts"], initial=0)
+        self._append(snapshot["terms"], bounds, snapshot["term_passages"])
         self._set_packed(snapshot["packed_keys"], snapshot["packed_passages"])
         self._put_off_packing()
+
+    def _append(
+        self, terms: list[str], bounds: Iterable[int], passages: NDArray[np.uintc]
+    ) -> None:
+        numbers = array("I", passages.tobytes())
+        # They are looked up in one go, so that cache misses overlap.
+        postings = list(map(self._loose.__getitem__, terms))
+        for held, (start, end) in zip(postings, pairwise(bounds), strict=True):
+            held += numbers[start:end]
 
     def _pack(self) -> None:
         terms = _packable(self._loose)
@@ -157,10 +167,10 @@ class _Packed:
         keys = self._keys.repeat(np.diff(self._starts))
         return keys, np.frombuffer(self.numbers, np.uintc)
 
-    def holds(self, terms: list[str]) -> int:
-        """Count the terms that it holds."""
-        # Sorted keys are found sooner.
-        return int(np.count_nonzero(self._find(np.sort(_keys(terms)))[1]))
+    def among(self, terms: list[str]) -> set[str]:
+        """Return those of the terms that it holds."""
+        _, held = self._find(_keys(terms))
+        return set(compress(terms, held.tolist()))
 
     def of(self, terms: list[str]) -> dict[str, Numbers]:
         places, held = self._find(_keys(terms))

@@ -14,6 +14,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from context_mode.strategies.sorting import distinct
 from context_mode.strategies.statements.features import (
     END,
     GAP,
@@ -79,13 +80,8 @@ class FeatureRows:
         # puts them together and shows the repeats.
         bounds = np.arange(len(lengths) + 1) * self._row_count
         shifts = bounds[:-1].repeat(lengths)
-        found = np.concatenate(
-            [self._in_words(tokens, shifts), self._in_phrases(tokens, shifts)]
-        )
-        found.sort()
-        is_first = np.ones(len(found), bool)
-        is_first[1:] = found[1:] != found[:-1]
-        found = found[is_first]
+        in_words = self._in_words(tokens, shifts)
+        found = distinct(np.concatenate([in_words, self._in_phrases(tokens, shifts)]))
         places = found.searchsorted(bounds)
         counts = places[1:] - places[:-1]
         return found - bounds[:-1].repeat(counts), counts
