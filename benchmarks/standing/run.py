@@ -1,11 +1,13 @@
 """What is left of a working conversation when it is cut and the user says "Go on."
 
-    python benchmarks/standing/run.py [practice|held_out] [--share 0.3] [--misses]
+    python benchmarks/standing/run.py [ordinary|chatty|practice] [--share 0.3] [--misses]
 
 The conversations are model-written and model-labelled. Each marks its constraints,
 facts, preferences, deadlines, decisions, task, next steps and open questions as
 {{kind.name|words}}, and the last mark with a name has the latest value. An item is
-kept if those words are in the prompt. The digest's weights were set on `practice`.
+kept if those words are in the prompt. The digest's weights were fitted on `practice`.
+`ordinary` was written to be true to life. `chatty` was written to be hard: its small
+talk is full of numbers and names, and its changes seldom name what they change.
 """
 
 import argparse
@@ -53,7 +55,7 @@ def missing(path, share):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("set", nargs="?", default="held_out")
+    parser.add_argument("set", nargs="?", default="ordinary")
     parser.add_argument("--share", type=float, default=0.3)
     parser.add_argument("--misses", action="store_true")
     arguments = parser.parse_args()

@@ -6,7 +6,7 @@ The model of wording is fitted on model-written, model-labelled sentences. A lin
 examples/ is U or A, for the user or the assistant, then + if the work depends on the
 sentence or - if it is routine talk. The examples of the sentence model count too, at a
 lower weight, since they cover more languages. The model of signs is fitted on the
-practice conversations of benchmarks/standing, and never sees the held-out ones.
+practice conversations of benchmarks/standing, and never sees the other sets.
 """
 
 import json

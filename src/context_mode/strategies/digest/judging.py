@@ -56,9 +56,8 @@ def signs_of(
     # A reply that opens with "Noted." was told something, and had nothing to explain.
     is_acknowledged = any(map(_is_brief, sentences(opening)[:1]))
     for line in lines:
-        yield {
+        signs = {
             **dict.fromkeys(line.cues, 1.0),
-            "user to you": line.cues >= {"user", "you"},
             "wording": model.wording_score(line.text),
             "length": math.log(len(line.terms) + 1),
             "neighbours": math.log(len(lines)),
@@ -66,6 +65,10 @@ def signs_of(
             "acknowledged": is_acknowledged,
             "taken_up": len(line.terms & taken_up) / (len(line.terms) + 1),
         }
+        # A reply's figures mostly illustrate, so its signs have their own weights too.
+        if "assistant" in line.cues:
+            signs |= {f"reply's {name}": value for name, value in signs.items()}
+        yield signs
 
 
 def unscored_lines(

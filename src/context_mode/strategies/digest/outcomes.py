@@ -47,7 +47,8 @@ def _lead(reply: Entry) -> Line:
     said = [each for each in said if not is_question(each)]
     if not said:  # it is all code, or it only asks back
         return Line(reply.index, 0, clip(reply.text.strip(), tuning.LONGEST_NAME))
-    plain = (each for each in said if not is_filler(each) and each[-1] not in "!！")
+    # An exclamation or a heading in bold is no answer.
+    plain = (each for each in said if not is_filler(each) and each[-1] not in "!！*")
     sentence = next(plain, said[0])
     start = text.find(sentence)
     if sentence.endswith((":", "：")):  # it only introduces the point
