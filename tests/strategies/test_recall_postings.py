@@ -25,11 +25,15 @@ def test_postings_are_the_passages_that_hold_a_term(monkeypatch, steps, end):
         if isinstance(step, int):
             held.truncate(step, set().union(*passages[step:]))
             del passages[step:]
+        elif len(passages) % 2:
+            assert held.add(step, len(passages)) == len(step.difference(*passages))
+            passages.append(step)
         else:
             added = list(step)
             one = Inverted(added, np.arange(len(step) + 1), np.zeros(len(step), int))
             new = step.difference(*passages)
-            assert held.add(one, len(passages)) == [term in new for term in added]
+            is_new = held.add_inverted(one, len(passages))
+            assert is_new == [term in new for term in added]
             passages.append(step)
     for upto in (None, end):
         expected = [

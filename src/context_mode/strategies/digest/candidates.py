@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from itertools import chain
+from itertools import chain, filterfalse
 
 from context_mode.messages.message import Entry
 from context_mode.strategies.digest import tuning
@@ -61,7 +61,7 @@ class Candidates:
                 indices.remove(index)
         if len(self._lines) > _MOST_MESSAGES:
             self._lines.clear()
-        for index in set(indices) - self._lines.keys():
+        for index in filterfalse(self._lines.__contains__, indices):
             self._lines[index] = self._read(scope, scope.entries[index])
         return list(chain.from_iterable(map(self._lines.__getitem__, indices)))
 

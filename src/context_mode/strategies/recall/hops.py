@@ -6,7 +6,7 @@ by "cousin" to "My cousin's email is …", which has the rest of the query.
 
 from context_mode.strategies.recall import tuning
 from context_mode.strategies.recall.arrays import Scored
-from context_mode.strategies.recall.passage_index import terms_in
+from context_mode.strategies.recall.passage_index import analyse
 from context_mode.strategies.recall.plain_search import (
     PlainSearch,
     as_probabilities,
@@ -19,7 +19,7 @@ def second_hop(query: Query, source: int, end: int) -> Scored:
     """Return the passages before `end` that one leads to, with their chances."""
     index = query.index
     passage = index.passage(source)
-    held = terms_in(passage.text)
+    held, _ = analyse(passage.text)
     new_words = sorted(held.difference(term.text for term in query.terms))
     links = weighed_terms(new_words, index, query.passages, names={})
     links = [term for term in links if len(term.passages) > 1]

@@ -39,6 +39,7 @@ _TOOL_HEAD = 150_000
 _TOOL_TAIL = 50_000
 # A larger batch meets fewer words again, and takes about 12 bytes a character.
 _BATCH_CHARACTERS = 2_000_000
+_LEAST_INVERTED = 100  # passages; fewer are indexed sooner one by one
 
 Row = tuple[int, ...]
 
@@ -75,13 +76,21 @@ def cue_bits() -> dict[str, int]:
 
 
 @cache
-def _cue_terms() -> list[str]:
-    return [CUE + name for name in cue_bits()]
+def _bits_by_term() -> dict[str, int]:
+    return {CUE + name: bit for name, bit in cue_bits().items()}
 
 
-def terms_in(text: str) -> set[str]:
-    """Return the terms under which a text is indexed."""
-    return set(terms_and_cues(text)).difference(_cue_terms())
+@cache
+def _cue_terms() -> frozenset[str]:
+    return frozenset(_bits_by_term())
+
+
+def analyse(text: str) -> tuple[set[str], int]:
+    """Return the terms of a text, and its cues as bits."""
+    found = set(terms_and_cues(text))
+    cues = _cue_terms() & found
+    found -= cues
+    return found, sum(map(_bits_by_term().__getitem__, cues))
 
 
 def indexed_text(entry: Entry) -> str:
@@ -163,7 +172,8 @@ class PassageIndex:
         kept = self.passages_before(length)
         lost_terms: set[str] = set()
         for number in range(kept, self.passages.length):
-            lost_terms |= terms_in(self.passage(number).text)
+            found, _ = analyse(self.passage(number).text)
+            lost_terms |= found
         self._postings.truncate(kept, lost_terms)
         del self.said[length:]
         self.messages.length = length
@@ -224,14 +234,23 @@ class PassageIndex:
 
     def _add_terms(self, texts: list[str]) -> Iterator[tuple[int, int]]:
         """Index the next passages, and return their CUES and NEW_TERMS."""
-        inverted = invert(texts, leading=_cue_terms())
-        cued = inverted.between(0, len(_cue_terms()))
-        bits = np.fromiter(cue_bits().values(), np.int64)
-        cues = np.zeros(len(texts), np.int64)
-        np.add.at(cues, cued.holders, bits.repeat(cued.bounds[1:] - cued.bounds[:-1]))
+        if len(texts) >= _LEAST_INVERTED:
+            return self._add_inverted(texts)
+        added = []
+        for number, text in enumerate(texts, self.passages.length):
+            found, cues = analyse(text)
+            added.append((cues, self._postings.add(found, number)))
+        return iter(added)
 
-        held = inverted.between(len(_cue_terms()), len(inverted.terms))
-        is_new = self._postings.add(held, self.passages.length)
+    def _add_inverted(self, texts: list[str]) -> Iterator[tuple[int, int]]:
+        bits = _bits_by_term()
+        inverted = invert(texts, leading=bits)
+        cued = inverted.between(0, len(bits))
+        cues = np.zeros(len(texts), np.int64)
+        np.add.at(cues, cued.holders, np.repeat([*bits.values()], np.diff(cued.bounds)))
+
+        held = inverted.between(len(bits), len(inverted.terms))
+        is_new = self._postings.add_inverted(held, self.passages.length)
         first_holders = held.holders[held.bounds[:-1][np.array(is_new, bool)]]
         new_terms = np.bincount(first_holders, minlength=len(texts))
         return zip(cues.tolist(), new_terms.tolist(), strict=True)

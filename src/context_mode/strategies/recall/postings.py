@@ -3,9 +3,9 @@
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence, Set
 from functools import partial
-from itertools import accumulate, compress, pairwise, repeat
+from itertools import accumulate, compress, filterfalse, pairwise, repeat
 from typing import TypeAlias
 
 import numpy as np
@@ -40,21 +40,26 @@ class Postings:
         self._packed: _Packed | None = None
         self._pack_at = _LEAST_LOOSE
 
-    def add(self, inverted: Inverted, first: int) -> list[bool]:
-        """Note the terms of the passages from `first` on, and tell which are new."""
+    def add(self, terms: Set[str], number: int) -> int:
+        """Note the terms of the next passage, and say how many of them are new."""
         loose = self._loose
-        is_new = [term not in loose for term in inverted.terms]
-        if self._packed:
-            not_loose = _packable(compress(inverted.terms, is_new))
-            if older := self._packed.among(not_loose):
-                is_new = [
-                    new and term not in older
-                    for term, new in zip(inverted.terms, is_new, strict=True)
-                ]
+        known = len(loose) + len(self._only_packed(terms))
+        # They are looked up in one go, so that cache misses overlap.
+        for numbers in [*map(loose.__getitem__, terms)]:
+            numbers.append(number)
+        new = len(loose) - known
+        self._pack_if_due()
+        return new
+
+    def add_inverted(self, inverted: Inverted, first: int) -> list[bool]:
+        """Note the terms of the passages from `first` on, and tell which are new."""
+        packed = self._only_packed(inverted.terms)
+        is_new = [
+            not (term in self._loose or term in packed) for term in inverted.terms
+        ]
         numbers = (inverted.holders + first).astype(np.uintc)
         self._append(inverted.terms, inverted.bounds.tolist(), numbers)
-        if len(loose) > self._pack_at:
-            self._pack()
+        self._pack_if_due()
         return is_new
 
     def of(self, terms: list[str], end: int | None) -> list[Numbers]:
@@ -109,12 +114,19 @@ class Postings:
         self, terms: list[str], bounds: Iterable[int], passages: NDArray[np.uintc]
     ) -> None:
         numbers = array("I", passages.tobytes())
-        # They are looked up in one go, so that cache misses overlap.
         postings = list(map(self._loose.__getitem__, terms))
         for held, (start, end) in zip(postings, pairwise(bounds), strict=True):
             held += numbers[start:end]
 
-    def _pack(self) -> None:
+    def _only_packed(self, terms: Collection[str]) -> set[str]:
+        if not self._packed or "".join(terms).isascii():
+            return set()
+        not_loose = filterfalse(self._loose.__contains__, terms)
+        return self._packed.among(_packable(not_loose))
+
+    def _pack_if_due(self) -> None:
+        if len(self._loose) <= self._pack_at:
+            return
         terms = _packable(self._loose)
         if len(terms) >= _LEAST_LOOSE // 2:
             newer = _taken_from(self._loose, terms)
