@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Set
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from operator import attrgetter
 
 from context_mode.strategies.digest import tuning
@@ -45,7 +45,8 @@ class Selection:
             return
         misses = 0
         for note in notes:
-            new = tuple(line for line in dict.fromkeys(note) if not self._has(line))
+            distinct = {(line.index, line.place): line for line in note}
+            new = tuple(filterfalse(self._has, distinct.values()))
             tokens = self._cost(new)
             if not note or self.left - tokens < floor:
                 misses += 1

@@ -229,7 +229,14 @@ def _link_neighbours(lines: Sequence[Line]) -> None:
 
 
 def _says_nothing(line: Line) -> bool:
-    return not line.terms and VALUES.isdisjoint(line.cues) and "answer" not in line.cues
+    """Tell whether a sentence is bare, or most likely only cheers or praises."""
+    if "answer" in line.cues or not VALUES.isdisjoint(line.cues):
+        return False
+    is_social = not line.cues.isdisjoint(("you", "exclaims"))
+    is_request = not line.cues.isdisjoint(("question", "command"))
+    if is_social and not is_request and line.score < tuning.NEEDED:
+        return True
+    return not line.terms
 
 
 def _is_brief(sentence: str) -> bool:
