@@ -163,8 +163,9 @@ def test_it_is_unavailable_while_loading(server):
         "--loading-process-events-interval-bytes",
         "1024",
     )
-    with pytest.raises(StoreUnavailableError, match="loading"):
-        store.read(handle, 0)
+    for _ in range(2):  # the second call checks its settings again
+        with pytest.raises(StoreUnavailableError, match="loading"):
+            store.read(handle, 0)
     server.restart()
     assert eventually(lambda: store.read(handle, 0))
 

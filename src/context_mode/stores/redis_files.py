@@ -32,9 +32,12 @@ def check_is_durable(link: RedisLink, *, keys_expire: bool) -> None:
                 f"Redis at {link.place} won't say how it keeps its data, so it may "
                 f"lose some. It must be Redis 7 or later, and allow INFO. {_WAY_OUT}"
             ) from None
-        if info.get("loading"):
-            client.ping()  # which is refused until then; its fields are not yet set
 
+    # While it replays its append-only file, it says that it has none.
+    if info.get("loading"):
+        raise StoreUnavailableError(
+            f"Redis at {link.place} is loading its data. Try again when it is done."
+        )
     if not info.get("aof_enabled"):
         raise StoreError(
             f"Redis at {link.place} keeps no append-only file, so a crash would lose "
