@@ -40,6 +40,12 @@ MOST_DIGEST_TOKENS = {
 # steps that would take their place.
 LEAST_TASK_HEAD_TOKENS = 1100
 MOST_TASK_HEAD = 0.65  # of the room, in reaching that
+# Beside finished steps, the most of the head for statements that the work likely needs.
+STATEMENTS_BESIDE_STEPS = 0.2
+# Of the budget: under `stable_budget`, a head that needs it may grow by this. It lies
+# above the threshold of a compaction, so it displaces nothing.
+HEAD_GROWTH = 0.15
+GROWS_UP_TO = 5  # budgets of cut turns: of a longer log, no head would hold enough
 FROZEN_HEAD_TOKENS = 80  # one line on where things stood
 LEAST_SECTION_TOKENS = 16  # with less, a section says nothing worth its heading
 FAVOURED_TURNS = 30  # after a shift, the digest favours the words of so many turns
@@ -58,7 +64,7 @@ EXCHANGE = 0.25  # of the budget: up to this size, it outranks recall
 BESIDE_EXCHANGE_TOKENS = 80  # a larger one stays if it leaves this for our own lines
 SHRUNK_EXCHANGE = 0.7  # of the room: what it is shortened to if it doesn't
 LEAST_EXCHANGE_TOKENS = 200  # with less than this, it is dropped instead
-LATEST_STEPS = 0.25  # of the room: what stays verbatim of a long loop's earlier steps
+LATEST_STEPS = 0.08  # of the room: what stays verbatim of a long loop's earlier steps
 
 # Compactions. Deeper ones are rarer, and so cost fewer misses in the provider's cache.
 DEEPER = 0.6  # idleness and a shift of intent cut to this part of `compact_to`
@@ -79,8 +85,6 @@ LOOP_TAIL = 0.15  # of the room: for recall, in a loop that has earlier turns
 
 # The task of an earlier turn. Keeping it costs room, and losing it may cost the work.
 MOST_TASK = 0.6  # of the room: a longer one is left to the digest
-LONGEST_NUDGE = 80  # characters
-MOST_NUDGE_TERMS = 1  # with more words of substance, a message is a request
 LEAST_BRIEF_TOKENS = 200  # a request this long is a brief, which outlasts remarks
 REMARK = 0.25  # of the brief's length: a longer message is a new task
 MOST_REMARKS = 2  # after more different ones, the work has moved on
