@@ -48,7 +48,10 @@ store = click.option(
     envvar="CONTEXT_MODE_STORE",
     show_envvar=True,
     metavar="PATH|URL",
-    help="A SQLite file or a redis:// URL; by default a file in your data folder.",
+    help=(
+        "A SQLite file, or a postgresql:// or redis:// URL; "
+        "by default a file in your data folder."
+    ),
 )
 summarizer = click.option(
     "--summarizer",
