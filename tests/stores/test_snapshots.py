@@ -14,8 +14,8 @@ import context_mode as cm
 from context_mode.cache import cache
 from context_mode.conversation import snapshots
 from context_mode.messages.counting import Counter
-from context_mode.strategies.digest import Digest
 from context_mode.strategies.recall import postings
+from context_mode.strategies.rules.book import RuleBook
 
 SAID = [
     "Always answer in French from now on.",
@@ -171,7 +171,7 @@ def test_a_snapshot_that_cannot_be_used_is_made_again(
 ):
     with monkeypatch.context() as patch:
         if cause == "other fields":  # as from a process that was upgraded while it ran
-            patch.setattr(Digest, "snapshot", lambda *_: {})
+            patch.setattr(RuleBook, "snapshot", lambda *_: {})
         expected = outcome(long_chat(path))
     if cause == "upgrade":
         monkeypatch.setattr(snapshots, "code_version", lambda: "another")
