@@ -14,6 +14,7 @@ from context_mode.strategies.recall.passage_index import PassageIndex
 from context_mode.strategies.recall.query import Query
 from context_mode.strategies.recall.related import DATA
 from context_mode.strategies.recall.signals import signals_of
+from context_mode.text.terms import terms
 
 WORDS = [
     "hi",
@@ -170,3 +171,22 @@ def test_the_weights_are_for_these_signals():
     signals = signals_of(Candidates(Query("printer", index, 6, None), None, 100))
     assert weights["signals"] == list(signals)
     assert weights["traits"] == list(TRAITS)
+
+
+def test_many_messages_at_once_give_the_index_that_one_at_a_time_does():
+    said = [
+        f"{WORDS[n % 13]} {WORDS[n % 7]} 第{chr(0x4E00 + n)}号 w{n // 3}"
+        for n in range(300)
+    ]
+    entries = Log(list(map(user, said))).entries
+    at_once = PassageIndex(count)
+    at_once.extend(entries[:150])
+    at_once.extend(entries[150:])
+    singly = PassageIndex(count)
+    for entry in entries:
+        singly.extend([entry])
+
+    words = terms(" ".join(said))
+    assert at_once.holders(words, 300) == singly.holders(words, 300)
+    assert at_once.passages.first(300).tolist() == singly.passages.first(300).tolist()
+    assert at_once.said == singly.said

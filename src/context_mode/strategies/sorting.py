@@ -12,4 +12,5 @@ def distinct(numbers: NDArray[np.int64]) -> NDArray[np.int64]:
     numbers.sort()
     is_first = np.ones(len(numbers), bool)
     is_first[1:] = numbers[1:] != numbers[:-1]
-    return numbers[is_first]
+    firsts: NDArray[np.int64] = numbers[is_first]
+    return firsts

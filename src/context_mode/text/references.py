@@ -115,11 +115,12 @@ def only_urges(text: str) -> bool:
         return False
     read = folded(text)
     urge = pattern("references.urges")
-    if read.isascii():
-        # Most texts open with neither, and are spared the search.
-        start = _skip_punctuation(read, 0)
+    # Most texts open with neither, and are spared the search. Not so "ok继续", whose
+    # first word is one only once the urge is gone.
+    start = _skip_punctuation(read, 0)
+    if read[start:] and read[start].isascii() == read.isascii():
         openings = (urge, pattern("references.pleasantry"))
-        if read[start:] and not any(each.match(read, start) for each in openings):
+        if not any(each.match(read, start) for each in openings):
             return False
     return is_filler(urge.sub(" ", read))
 

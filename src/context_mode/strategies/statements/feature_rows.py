@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import count, repeat
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,6 @@ from context_mode.strategies.statements.features import (
 )
 
 Integers = NDArray[np.int64]
-Stem = TypeVar("Stem", int, Integers)
 
 # So many searches take about as long as making the dict.
 _MOST_SEARCHES = 4_000
@@ -149,12 +148,13 @@ class WordRows:
         return self._lines[self._starts[number] : self._starts[number + 1] - 1]
 
 
-def _key(first: Stem, second: Stem | int, third: Stem | int) -> Stem:
-    """Return the numbers of three stems as one."""
+def _key(first: Any, second: Any, third: Any) -> Any:
+    """Return the numbers of three stems as one. Each may be an array."""
     return (first * _MOST_STEMS + second) * _MOST_STEMS + third
 
 
 def _key_of(phrase: str, numbers: Mapping[str, int]) -> int:
     stems = [numbers.get(stem, _UNKNOWN_STEM) for stem in phrase.split()]
     first, second, third, *_ = [*stems, _NO_STEM]
-    return _key(first, second, third)
+    key: int = _key(first, second, third)
+    return key
