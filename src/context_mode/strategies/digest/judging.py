@@ -86,6 +86,8 @@ def unscored_lines(
         said = rules.said_in(entry.index)
         pinned = "\n".join(rule for rule in said if rule not in doubtful)
 
+    # Two people who chat give no rules to a model.
+    gives_rules = not (entry.name and previous and previous.name)
     lines = []
     for place, sentence in _sentences_near_ends(entry, text):
         cues = cues_of(sentence, language) | _cues_of_place(entry, text, place)
@@ -93,7 +95,9 @@ def unscored_lines(
             continue  # most of a long reply only explains, and judging it takes time
         if sentence in pinned or only_urges(sentence):
             continue
-        if any(sentence in each or each in sentence for each in doubtful):
+        if gives_rules and any(
+            sentence in each or each in sentence for each in doubtful
+        ):
             cues.add("doubtful")
         line = Line(entry.index, place, sentence, terms=key_terms(sentence))
         line.cues = frozenset(cues)
@@ -229,14 +233,16 @@ def _link_neighbours(lines: Sequence[Line]) -> None:
 
 
 def _says_nothing(line: Line) -> bool:
-    """Tell whether a sentence is bare, or most likely only cheers or praises."""
+    """Tell whether a sentence has no value, and is unlikely to matter without one."""
     if "answer" in line.cues or not VALUES.isdisjoint(line.cues):
         return False
-    is_social = not line.cues.isdisjoint(("you", "exclaims"))
-    is_request = not line.cues.isdisjoint(("question", "command"))
-    if is_social and not is_request and line.score < tuning.NEEDED:
+    if not line.terms:
         return True
-    return not line.terms
+    if not line.cues.isdisjoint(("question", "command", "opening")):
+        return False
+    if not line.cues.isdisjoint(("you", "exclaims")):
+        return line.score < tuning.LEAST_SOCIAL_SCORE
+    return line.score < tuning.LEAST_VAGUE_SCORE and "doubtful" not in line.cues
 
 
 def _is_brief(sentence: str) -> bool:
