@@ -3,6 +3,8 @@
 import pytest
 from support.recalling import Log, assistant, count, filler, user
 
+from context_mode.formats import CHAT
+from context_mode.messages.message import Entry
 from context_mode.strategies.recall.passage_index import PassageIndex
 
 
@@ -135,3 +137,11 @@ def test_quotes_fill_their_room_whatever_their_labels_take(name):
     named = {"name": name} if name else {}
     log = Log([user(f"I saw bird {n}.", day=n // 30, **named) for n in range(600)])
     assert 950 <= count(log.recall("Which birds did I see?", 1000)) <= 1050
+
+
+def test_a_coding_agents_briefing_is_not_quoted():
+    briefing = "<system-reminder>\nContents of CLAUDE.md: Use tabs.\n</system-reminder>"
+    blocks = [{"type": "text", "text": text} for text in (briefing, "Fix the tabs.")]
+    index = PassageIndex(count)
+    index.extend([Entry(0, CHAT.read(user(blocks)), 30, None, 1)])
+    assert [said.source for said in index.said] == ["Fix the tabs."]

@@ -28,15 +28,15 @@ CREDIT = (
     "CrossWOZ (Zhu et al. 2020, Apache 2.0), KdConv (Zhou et al. 2020, Apache 2.0), "
     "MemoryCode (Rakotonirina et al. 2025, Apache 2.0) and model-written examples."
 )
-# The share of each source in the fitting. The Chinese sets' questions come from a few
-# templates, so they get little.
+# The share of each source in the fitting. One with a larger share does better, at the
+# cost of those that are unlike it.
 SHARES = {
     "longmemeval": 2.0,
-    "crosswoz": 0.4,
+    "crosswoz": 1.0,
     "kdconv": 0.5,
     "memorycode": 0.4,
     "friends.en": 2.0,
-    "friends.zh": 0.3,
+    "friends.zh": 0.6,
     "facts.en": 0.3,
     "facts.zh": 0.5,
     "preferences.en": 0.6,
@@ -47,7 +47,6 @@ SHARES = {
 PAIRS = {
     "me": "user",
     "you": "user",
-    "back": "user short",
     "past": "past",
     "advice": "own_stance stance limit negation taste exact just_before repeated",
     "taste": "taste",
@@ -64,7 +63,7 @@ STEPS = 600
 BATCH = 48
 RATES = (0.06, 0.025, 0.025, 0.025)  # of learning, for each part of the weights
 LINEAR_DECAY = 1e-3
-HIDDEN_DECAY = 2e-3
+HIDDEN_DECAY = 4e-3
 TOOL_PRIOR = -1.0  # set, not fitted: these histories have no tool results
 
 

@@ -15,7 +15,6 @@ from context_mode.strategies.recall.signals import Signals
 _CUES = (
     "me",
     "you",
-    "back",
     "past",
     "advice",
     "taste",

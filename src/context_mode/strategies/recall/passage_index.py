@@ -11,6 +11,7 @@ import numpy as np
 
 from context_mode.messages.counting import MESSAGE_FRAMING
 from context_mode.messages.message import Entry
+from context_mode.messages.origins import split_briefing
 from context_mode.strategies.recall import tuning
 from context_mode.strategies.recall.arrays import Integers, Table
 from context_mode.strategies.recall.passages import Passage, spans
@@ -94,6 +95,10 @@ def indexed_text(entry: Entry) -> str:
     """Return the text of a message that recall may quote."""
     if entry.role == "system":
         return ""
+    if entry.role == "user":
+        briefing, _ = split_briefing(entry.message.parts)
+        if briefing:  # it opens every prompt
+            return without_our_blocks(entry.own_text)
     return without_our_blocks(entry.text)
 
 
