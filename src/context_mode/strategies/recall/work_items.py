@@ -148,7 +148,7 @@ def _may_want_work(query: Query) -> bool:
 def _matching_replies(query: Query) -> dict[int, float]:
     """Return the pieces that match, best first, with the weight that each holds."""
     index = query.index
-    known = [term for term in query.terms if term.passages][: tuning.MODEL_TERMS]
+    known = [term for term in query.terms if term.passages][: tuning.MOST_TERMS]
     postings = latest([term.passages for term in known], tuning.MOST_MATCHES)
     message_of = index.passages.first(query.passages)[MESSAGE]
     held = np.zeros(query.upto + 3, np.float32)
@@ -228,7 +228,8 @@ def _latest_with(query: Query, mark: re.Pattern[str]) -> list[int]:
 def is_work(index: PassageIndex, message: int) -> bool:
     """Tell whether a message is a reply of some length, or has a list or code."""
     if index.said[message].role == "assistant":
-        tokens = index.columns(index.passages_of(message))[TOKENS].sum()
+        whole = index.passages_of(message)
+        tokens = index.passages.first(whole.stop)[TOKENS, whole.start :].sum()
         if tokens >= tuning.LEAST_WORK_TOKENS:
             return True
     return len(extents(index, message)) > 1
