@@ -55,6 +55,8 @@ def signs_of(
     taken_up = key_terms(opening)
     # A reply that opens with "Noted." was told something, and had nothing to explain.
     is_acknowledged = any(map(_is_brief, sentences(opening)[:1]))
+    if following and following.name:
+        is_acknowledged = False  # a person says "Thanks!" to anything
     for line in lines:
         signs = {
             **dict.fromkeys(line.cues, 1.0),

@@ -16,7 +16,7 @@ NEEDED = -2.5
 # With less it is never shown. Lower lets in filler.
 LEAST_SCORE = -3.5
 LEAST_VAGUE_SCORE = -2.4  # the same, for a sentence with no number, date or identifier
-LEAST_SOCIAL_SCORE = -1.0  # and for one that also exclaims, or speaks of the other side
+LEAST_SOCIAL_SCORE = -0.6  # and for one that also exclaims, or speaks of the other side
 BREVITY = 0.7  # how much a long sentence is held back. More keeps more, and lesser ones
 # A rank falls by this for each character read since. More favours the recent.
 FADING = 1.5e-5
