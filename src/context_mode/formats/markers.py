@@ -31,7 +31,7 @@ def holders(value: object, field: str) -> Iterator[Payload]:
             yield from holders(item, field)
     elif isinstance(value, dict):
         for name in _NESTED:
-            if name in value:
+            if not isinstance(value.get(name, ""), str):
                 yield from holders(value[name], field)
         if isinstance(value.get(field), dict):
             yield value

@@ -16,6 +16,7 @@ from context_mode.strategies.digest.scope import Scope
 _STANDING = frozenset({"wish", "change", "decision", "next"})
 # Of sentences with these cues, the latest says where the work stands.
 _PASSING = (frozenset({"next", "promise"}), frozenset({"task"}), frozenset({"open"}))
+_RARE_CUES = frozenset({"change"}).union(*_PASSING)  # one pass finds them all
 _LEAST_SHARED_TERMS = 2
 
 _index = attrgetter("index")
@@ -29,12 +30,13 @@ class Statements:
     ) -> None:
         self._scope = scope
         self._reader = reader
-        self._changes = [line for line in lines if "change" in line.cues]
+        rare = [line for line in lines if not _RARE_CUES.isdisjoint(line.cues)]
+        self._changes = [line for line in rare if "change" in line.cues]
         # Of the same words, the latest count. An answer's depend on its question.
         distinct = {(line.text, line.leans_on): line for line in lines}
 
         ranks = {line: line.rank for line in distinct.values()}
-        self._current = {line for kind in _PASSING for line in _latest(lines, kind)}
+        self._current = {line for kind in _PASSING for line in _latest(rare, kind)}
         for line in self._current & ranks.keys():
             ranks[line] += tuning.CURRENT
         for line in ranks if favoured else ():

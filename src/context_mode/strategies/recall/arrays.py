@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from context_mode.strategies.sorting import distinct
+
 Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
 
@@ -51,9 +53,10 @@ def totals(numbers: Integers, scores: Floats, length: int = 0) -> Floats:
     return np.bincount(numbers, scores, length).astype(np.float64, copy=False)
 
 
-def positive(scores: Floats) -> Scored:
-    """Return the passages that score above 0, given the scores of all."""
-    numbers = (scores > 0).nonzero()[0]
+def positive(scores: Floats, among: Integers) -> Scored:
+    """Return those of some passages that score above 0, given the scores of all."""
+    numbers = distinct(among.astype(np.int64))
+    numbers = numbers[scores[numbers] > 0]
     return Scored(numbers, scores[numbers])
 
 

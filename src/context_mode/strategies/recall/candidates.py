@@ -21,6 +21,7 @@ from context_mode.strategies.recall.query import Query
 # What a match gives the messages at each distance from it.
 _DISTANCES = np.arange(-tuning.CONTEXT_AHEAD, tuning.CONTEXT_BACK + 1)
 _KERNEL = (tuning.FADING ** abs(_DISTANCES)).astype(np.float32)
+_KERNEL_PIECE = 11  # NumPy takes three times as long with a longer one
 _LEAST_UNIT = 0.15  # of the query; a weaker best match is not scaled up
 
 
@@ -65,9 +66,18 @@ class Candidates:
         strengths = np.bincount(self.matches.messages, gains, upto).astype(np.float32)
         np.minimum(strengths, 1, out=strengths)
         strengths *= strengths  # so that one good match outweighs many poor ones
-        context = np.convolve(strengths, _KERNEL)[tuning.CONTEXT_AHEAD :][:upto]
+        context = _spread(strengths)[tuning.CONTEXT_AHEAD :][:upto]
         context /= context.max() + 0.01
         return context
+
+
+def _spread(strengths: Floats) -> Floats:
+    """Convolve with the kernel, a piece of it at a time."""
+    spread = np.zeros(len(strengths) + len(_KERNEL) - 1, np.float32)
+    for start in range(0, len(_KERNEL), _KERNEL_PIECE):
+        part = np.convolve(strengths, _KERNEL[start : start + _KERNEL_PIECE])
+        spread[start : start + len(part)] += part
+    return spread
 
 
 def _favours(query: Query, messages: Integers) -> Integers:

@@ -54,9 +54,10 @@ class PlainSearch:
         postings = latest([term.passages for term in known], tuning.MOST_MATCHES)
         weights = np.array([term.weight for term in known])
         weights = weights.repeat(list(map(len, postings)))
+        numbers = concatenate(postings)
         # The weight of the terms that each passage holds.
-        self._totals = totals(concatenate(postings), weights, index.passages.length)
-        self.held = positive(self._totals)
+        self._totals = totals(numbers, weights, index.passages.length)
+        self.held = positive(self._totals, numbers)
 
     def held_by(self, numbers: Integers) -> Floats:
         """Return the weight that each of these passages holds."""

@@ -91,8 +91,10 @@ def _notes(entry: Entry, parts: list[Passage], labels: Labels) -> list[str]:
     for part in entry.message.parts:
         if isinstance(part, Media):
             keys.append("image_attached" if part.kind == "image" else "file_attached")
-    if any(part.too_long for part in parts):
+    if any(map(attrgetter("too_long"), parts)):
         keys.append("too_long")
+    if not keys:
+        return []
     return [f"({labels.word(key)})" for key in dict.fromkeys(keys)]
 
 

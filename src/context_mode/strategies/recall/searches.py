@@ -85,4 +85,4 @@ def _mixture(searches: list[tuple[float, Scored]]) -> Scored:
         return searches[0][1]
     numbers = np.concatenate([found.numbers for _, found in searches])
     scores = np.concatenate([weight * found.scores for weight, found in searches])
-    return positive(totals(numbers, scores))
+    return positive(totals(numbers, scores), numbers)

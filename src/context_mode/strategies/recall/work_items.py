@@ -152,14 +152,15 @@ def _matching_replies(query: Query) -> dict[int, float]:
     postings = latest([term.passages for term in known], tuning.MOST_MATCHES)
     message_of = index.passages.first(query.passages)[MESSAGE]
     held = np.zeros(query.upto + 3, np.float32)
+    shares = np.empty(len(held), np.float32)  # of one term, where it is set
     for term, passages in zip(known, postings, strict=True):
         messages = message_of[concatenate([passages])]
         # A term counts once, in a reply or else in the exchange or two before it.
-        shares = np.zeros(len(held), np.float32)
         shares[messages + 3] = shares[messages + 2] = tuning.EARLIER_EXCHANGE
         shares[messages] = tuning.REPLY_ONLY
         shares[messages + 1] = 1
-        held += term.weight * shares
+        near = messages[:, None] + np.arange(4)
+        held[near] += term.weight * shares[near]
     best = highest(held[: query.upto], _BEST_MESSAGES).tolist()
     return {
         each: float(held[each]) for each in best if held[each] and is_work(index, each)

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 # Rules and memories both ask for the latest message. A long one is not kept.
 _CACHED_MESSAGES = 8
 _LONGEST_CACHED = 20_000
+# A client that moves its cache marker has the message before the latest read again.
+_LIKELY_CACHED = 2
 
 
 @dataclass(eq=False)
@@ -87,8 +89,8 @@ def read(text: str) -> list[Statement]:
 
 def read_all(texts: Sequence[str]) -> list[list[Statement]]:
     """Return what `read` does for each text, in a fraction of the time."""
-    if len(texts) == 1:
-        return [read(texts[0])]
+    if len(texts) <= _LIKELY_CACHED:
+        return list(map(read, texts))
     return _read(texts)
 
 
