@@ -139,3 +139,15 @@ def test_the_requests_system_blocks_are_left_alone():
     body = {"system": system, "messages": [user("Never use emoji.")]}
     first, added = cm.fit_request(body, rules_in="system", mode="hybrid")["system"]
     assert first == system[0] and "Never use emoji." in added["text"]
+
+
+def test_claude_codes_note_of_a_loaded_tool_opens_no_turn():
+    history = [user("Fix the notebook.")]
+    for n in range(20):
+        call = f"call_{n}", "ToolSearch", {}
+        history += WRITER.reply("", [call])
+        history += WRITER.results([(call, prose(10, n))])
+    history[2]["content"].append({"type": "text", "text": "Tool loaded."})
+    text = whole_text("anthropic", fitted(history)[:1])
+    assert text.startswith("Fix the notebook.")
+    assert "Tool loaded." not in text

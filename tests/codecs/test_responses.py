@@ -103,3 +103,27 @@ def test_an_asynchronous_call_may_be_answered_turns_later():
     fitted = cm.fit([*history[:2], *earlier(), user("And?"), *late], 600)
     validate("responses", fitted, 600)
     assert "Finished." in fitted[-1]["content"]
+
+
+def test_codexs_opening_items_keep_their_order_and_their_ids():
+    def said(role, id, text):
+        content = [{"type": "input_text", "text": text}]
+        notes = {"turn_id": "t", "content_item_kinds": ["text"]}
+        item = {"type": "message", "id": id, "role": role, "content": content}
+        return item | {"internal_chat_message_metadata_passthrough": notes}
+
+    opening = [
+        {"type": "additional_tools", "role": "developer", "tools": []},
+        said("developer", "msg_1", "You are Codex."),
+        said("developer", "msg_2", "The sandbox is read-only."),
+    ]
+    history = [*opening, said("user", "msg_3", "Always run the tests.")]
+    for n in range(12):
+        calls = [(f"call_{n}", "run", {})]
+        history += WRITER.reply("Looking.", calls)
+        history += WRITER.results([(calls[0], prose(20, n))])
+
+    fitted = cm.fit(history, 900)
+    assert fitted[:3] == opening
+    assert len(fitted[3]["content"]) == 2
+    assert fitted[3]["internal_chat_message_metadata_passthrough"] == {"turn_id": "t"}

@@ -32,6 +32,8 @@ from context_mode.messages.values import Payload, is_objects, listed, plain
 
 _ROLES = ("user", "assistant", "system")
 _SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
+# Claude Code adds this after the result of a search for tools, with no tag around it.
+_TOOL_LOADED = "Tool loaded."
 _MARKED_BLOCKS = (
     "text",
     "image",
@@ -86,6 +88,9 @@ class AnthropicCodec(ProviderCodec):
             return Message(role, blocks.read_content(content, role), payload)
         parts = tuple(_read_part(block, role) for block in content)
         if any(isinstance(part, Result) for part in parts):
+            for part in parts:
+                if isinstance(part, Text) and part.text == _TOOL_LOADED:
+                    part.origin = Origin.HARNESS
             role = role_with_results(parts)
         return Message(role, parts, payload, bound=_continues_server_call(content))
 

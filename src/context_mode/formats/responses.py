@@ -62,6 +62,9 @@ _STANDING = (
     "tool_search_call",
     "tool_search_output",
 )
+# Codex sends this with a message. These keys in it list something for each part.
+_CODEX_NOTES = "internal_chat_message_metadata_passthrough"
+_NOTES_ON_PARTS = ("content_item_kinds", "content_item_metadata")
 
 
 class ResponsesCodec(ProviderCodec):
@@ -118,6 +121,7 @@ class ResponsesCodec(ProviderCodec):
             payload["content"] = _write_reply(message)
         elif kind == "message":
             payload["content"] = blocks.write_content(message.parts, "input_text")
+            _drop_notes_on_parts(payload)
         return payload
 
     def merge_fields(self, payloads: Sequence[Payload]) -> Payload:
@@ -155,6 +159,9 @@ class ResponsesCodec(ProviderCodec):
         return self.read(message.payload | {name: content})
 
     def stands(self, message: Message, is_first: bool) -> bool:
+        if message.role == "system":
+            # Joined to the system prompt, it would lose its id and its place.
+            return not is_first and bool(message.payload.get("id"))
         return message.payload.get("type") in _STANDING
 
     def goes_last(self, message: Message) -> bool:
@@ -295,6 +302,14 @@ def _is_claudes_thinking(item: Payload) -> bool:
         return True
     model = str(field_at(item, "provider_data", "model"))
     return "claude" in model.lower() and bool(item.get("encrypted_content"))
+
+
+def _drop_notes_on_parts(item: Payload) -> None:
+    """Remove Codex's notes on a message's parts, which an edit may have moved."""
+    notes = item.get(_CODEX_NOTES)
+    if isinstance(notes, dict):
+        kept = (name for name in notes if name not in _NOTES_ON_PARTS)
+        item[_CODEX_NOTES] = {name: notes[name] for name in kept}
 
 
 def _write_reply(message: Message) -> str | list[Any]:
