@@ -39,6 +39,7 @@ _SUBCOMMANDS = {
         "delete_command",
     ),
     "serve": _Subcommand("serve", "Run the OpenAI-compatible proxy and the HTTP API."),
+    "run": _Subcommand("run", "Run a coding agent through a private proxy."),
     "mcp": _Subcommand("mcp", "Serve search, remember and forget to an MCP host."),
     "replay": _Subcommand(
         "replay", "Replay a conversation file, and report what each prompt costs."
