@@ -4,8 +4,10 @@ An agent's `set_up` points it at the test server as its user would, so `run` has
 that address for itself.
 """
 
+import base64
 import json
 import platform
+from datetime import UTC, datetime
 
 from clients.provider import KEY
 
@@ -15,6 +17,10 @@ _CPU = {"x86_64": "x64", "aarch64": "arm64"}.get(platform.machine())
 def _write(file, text):
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(text)
+
+
+def _base64(value):
+    return base64.urlsafe_b64encode(json.dumps(value).encode()).decode().rstrip("=")
 
 
 class Agent:
@@ -96,6 +102,24 @@ class Codex(Agent):
     def _call(self, tool, argument):
         """Its model calls every tool from a script."""
         return "exec", f"text(await tools.{tool}({json.dumps(argument)}));"
+
+
+class CodexWithLogin(Codex):
+    """It has a made-up ChatGPT login, with which it compresses its requests."""
+
+    def set_up(self, origin):
+        super().set_up(origin)
+        account = {"chatgpt_plan_type": "plus", "chatgpt_account_id": "made-up"}
+        claims = {"exp": 2**32, "https://api.openai.com/auth": account}
+        token = ".".join([_base64({"alg": "none"}), _base64(claims), KEY])
+        tokens = {"id_token": token, "access_token": token, "refresh_token": KEY}
+        login = {
+            "auth_mode": "chatgpt",
+            "tokens": tokens | {"account_id": "made-up"},
+            "last_refresh": datetime.now(UTC).isoformat(),
+        }
+        _write(self.home / ".codex/auth.json", json.dumps(login))
+        return {}
 
 
 class CodexWithProvider(Codex):
@@ -194,6 +218,7 @@ AGENTS = {
     "claude": ClaudeCode,
     "claude-login": ClaudeCodeWithLogin,
     "codex": Codex,
+    "codex-login": CodexWithLogin,
     "codex-provider": CodexWithProvider,
     "opencode": Opencode,
     "opencode-provider": OpencodeWithProvider,

@@ -4,6 +4,7 @@ import json
 import threading
 from typing import NamedTuple
 
+import zstandard
 from clients import apis, task
 from support.upstream import Upstream, failure
 
@@ -41,6 +42,10 @@ class Provider(Upstream):
         self._steps = task.steps()
 
     def answer(self, request):
+        if request.headers.get("content-encoding") == "zstd":
+            request.body = (
+                zstandard.ZstdDecompressor().stream_reader(request.body).read()
+            )
         # A title is asked for beside the first step, and the SDKs' types are checked
         # by validators that two threads can't use at first.
         with self._lock:

@@ -21,7 +21,7 @@ class _Subcommand(NamedTuple):
 
 _SUBCOMMANDS = {
     "chat": _Subcommand(
-        "chat", "Talk to any OpenAI-compatible model, with a memory that lasts."
+        "chat", "Talk to a local or hosted model, with a memory that lasts."
     ),
     "fit": _Subcommand("fit", "Print the prompt that a conversation file becomes."),
     "list": _Subcommand("stored", "List the stored conversations.", "list_command"),
@@ -38,7 +38,7 @@ _SUBCOMMANDS = {
         "Purge conversations, or all that is kept of a user.",
         "delete_command",
     ),
-    "serve": _Subcommand("serve", "Run the OpenAI-compatible proxy and the HTTP API."),
+    "serve": _Subcommand("serve", "Run the proxy, the HTTP API and the dashboard."),
     "run": _Subcommand("run", "Run a coding agent through a private proxy."),
     "mcp": _Subcommand("mcp", "Serve search, remember and forget to an MCP host."),
     "replay": _Subcommand(

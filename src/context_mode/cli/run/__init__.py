@@ -127,7 +127,9 @@ def _run_through(client: Client, origin: str) -> int:
     command = [client.program, *client.flags(origin), *client.arguments]
     environment = os.environ | client.variables(origin) | _proxy_exemption(origin)
     try:
-        return run_to_end(command, environment)
+        # It stays open to our end, so that one Ctrl-C too many can't cost the report.
+        context = click.get_current_context()
+        return context.with_resource(run_to_end(command, environment))
     except OSError as error:
         raise _NotRunnable(
             f"{client.program!r} can't be run: {error.strerror}"

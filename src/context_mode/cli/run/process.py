@@ -14,15 +14,19 @@ _FROM_KEYS = ("SIGINT", "SIGQUIT", "SIGTSTP", "SIGBREAK")
 _FROM_PROCESSES = ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 
 
-def run_to_end(command: Sequence[str], environment: Mapping[str, str]) -> int:
-    """Run a command, and return the status that a shell would report for it."""
+@contextmanager
+def run_to_end(command: Sequence[str], environment: Mapping[str, str]) -> Iterator[int]:
+    """Run a command, and give the status that a shell would report for it.
+
+    Within the block, signals that were meant for the command are still absorbed.
+    """
     # The descriptors that we inherited are the command's too, as with <(…).
     child = subprocess.Popen(command, env=environment, close_fds=False)
     with _forwarding_signals(child):
         status = _wait(child)
-    if status < 0:
-        return _KILLED - status
-    return status
+        if status < 0:
+            status = _KILLED - status
+        yield status
 
 
 @contextmanager
