@@ -146,8 +146,12 @@ def test_claude_codes_note_of_a_loaded_tool_opens_no_turn():
     for n in range(20):
         call = f"call_{n}", "ToolSearch", {}
         history += WRITER.reply("", [call])
-        history += WRITER.results([(call, prose(10, n))])
+        history += WRITER.results([(call, prose(20, n))])
+    found = {"type": "tool_reference", "tool_name": "NotebookEdit"}
+    history[2]["content"][0]["content"] = [found]
     history[2]["content"].append({"type": "text", "text": "Tool loaded."})
-    text = whole_text("anthropic", fitted(history)[:1])
+    assert fitted(history[:3]) == history[:3]
+    text = whole_text("anthropic", fitted(history, 2000)[:1])
     assert text.startswith("Fix the notebook.")
+    assert "Found the tool NotebookEdit" in text
     assert "Tool loaded." not in text

@@ -231,7 +231,9 @@ def _read_block(block: Payload, role: Role) -> Content:
 
 
 def _quoted_text(block: Payload) -> str | None:
-    """Return the text of a search result, or of a document that is not a file."""
+    """Return the text of what a search found, or of a document that is not a file."""
+    if block["type"] == "tool_reference":
+        return f"Found the tool {block.get('tool_name')}"
     if block["type"] == "search_result":
         source = block
     elif block["type"] == "document":
