@@ -97,6 +97,9 @@ class Client:
             raise SettingsError(
                 f"`{asked}` did not end in {_QUESTION_SECONDS} seconds"
             ) from None
+        except OSError as error:
+            message = f"{self.program!r} can't be run: {error.strerror}"
+            raise SettingsError(message) from None
 
     def flag_values(self, short: str, long: str) -> list[str]:
         """Return the values that the user gave to one of the client's flags."""
