@@ -10,11 +10,14 @@ from context_mode import (
     State,
 )
 from context_mode.cli.chat import turns
-from context_mode.cli.chat.commands import Quit, handle, recap
+from context_mode.cli.chat.commands import Quit, handle
+from context_mode.cli.chat.commands.conversations import recap
 from context_mode.cli.chat.editor import Editor
 from context_mode.cli.chat.session import Session
 from context_mode.cli.chat.warnings import HeldWarnings
 from context_mode.cli.escaping import one_line
+from context_mode.formats import codec_named
+from context_mode.messages.message import Media
 from context_mode.strategies.user_facts import wording
 
 
@@ -53,7 +56,10 @@ def _greet(session: Session) -> None:
     except ContextModeError as error:
         failure = error
     model = one_line(session.model or "no model yet")
-    screen.note(f"context-mode · {model} at {session.server}", "bold")
+    place = str(session.server)
+    if name := session.server.provider.name:
+        place = f"{one_line(name)} ({place})"
+    screen.note(f"context-mode · {model} at {place}", "bold")
     screen.note("/help lists the commands. Ctrl-D quits.")
     if session.begun:
         recap(session)
@@ -81,17 +87,28 @@ def _act(session: Session, line: str) -> None:
         raise
     except ContextModeError as error:
         session.screen.fail(error)
-        was_sending = line.strip() == "/retry" or not line.startswith("/")
+        was_sent = session.last_prompt not in (None, prompt_before)
+        was_sending = was_sent or line.strip() == "/retry" or not line.startswith("/")
         if turns.is_unanswered(session) and was_sending:
-            session.screen.note(
-                "Your message is kept: /retry sends it again, and /undo takes it back."
-            )
+            _report_unanswered(session)
     except KeyboardInterrupt:
         session.screen.warn("stopped; /retry asks again")
         raise
     if session.id == id and session.last_prompt not in (None, prompt_before):
         _report_changes(session, prompt_before, lasting_before)
         _report_forgotten(session, memories_before)
+
+
+def _report_unanswered(session: Session) -> None:
+    screen = session.screen
+    screen.note("Your message is kept: /retry sends it again, and /undo takes it back.")
+    (last,) = session.chat.read(-1)
+    parts = codec_named(session.chat.format).read(last.message).parts
+    if any(isinstance(part, Media) for part in parts):
+        screen.note(
+            "If this model can't read images or PDFs, use /undo: the file would go "
+            "with your next messages too."
+        )
 
 
 def _report_forgotten(session: Session, before: list[Memory]) -> None:
@@ -145,4 +162,9 @@ def _status_line(session: Session) -> str:
             tokens = "over"
     budget = f"{settings.budget_for():,}" if session.knows_budget else "?"
     model = one_line(session.model or "no model", 30)
-    return f"mode {settings.mode} · {state} · {tokens}/{budget} tokens · {model}"
+    if name := session.server.provider.name:
+        model = f"{one_line(name, 20)}: {model}"
+    facts = [f"mode {settings.mode}", state, f"{tokens}/{budget} tokens", model]
+    if session.attachments:
+        facts.append(f"{len(session.attachments)} attached")
+    return " · ".join(facts)
