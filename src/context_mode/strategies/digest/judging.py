@@ -55,10 +55,11 @@ def signs_of(
     taken_up = key_terms(opening)
     # A reply that opens with "Noted." was told something, and had nothing to explain.
     is_acknowledged = any(map(_is_brief, sentences(opening)[:1]))
+    if following and following.name:
+        is_acknowledged = False  # a person says "Thanks!" to anything
     for line in lines:
-        yield {
+        signs = {
             **dict.fromkeys(line.cues, 1.0),
-            "user to you": line.cues >= {"user", "you"},
             "wording": model.wording_score(line.text),
             "length": math.log(len(line.terms) + 1),
             "neighbours": math.log(len(lines)),
@@ -66,6 +67,10 @@ def signs_of(
             "acknowledged": is_acknowledged,
             "taken_up": len(line.terms & taken_up) / (len(line.terms) + 1),
         }
+        # A reply's figures mostly illustrate, so its signs have their own weights too.
+        if "assistant" in line.cues:
+            signs |= {f"reply's {name}": value for name, value in signs.items()}
+        yield signs
 
 
 def unscored_lines(
@@ -83,6 +88,8 @@ def unscored_lines(
         said = rules.said_in(entry.index)
         pinned = "\n".join(rule for rule in said if rule not in doubtful)
 
+    # Two people who chat give no rules to a model.
+    gives_rules = not (entry.name and previous and previous.name)
     lines = []
     for place, sentence in _sentences_near_ends(entry, text):
         cues = cues_of(sentence, language) | _cues_of_place(entry, text, place)
@@ -90,7 +97,9 @@ def unscored_lines(
             continue  # most of a long reply only explains, and judging it takes time
         if sentence in pinned or only_urges(sentence):
             continue
-        if any(sentence in each or each in sentence for each in doubtful):
+        if gives_rules and any(
+            sentence in each or each in sentence for each in doubtful
+        ):
             cues.add("doubtful")
         line = Line(entry.index, place, sentence, terms=key_terms(sentence))
         line.cues = frozenset(cues)
@@ -226,7 +235,16 @@ def _link_neighbours(lines: Sequence[Line]) -> None:
 
 
 def _says_nothing(line: Line) -> bool:
-    return not line.terms and VALUES.isdisjoint(line.cues) and "answer" not in line.cues
+    """Tell whether a sentence has no value, and is unlikely to matter without one."""
+    if "answer" in line.cues or not VALUES.isdisjoint(line.cues):
+        return False
+    if not line.terms:
+        return True
+    if not line.cues.isdisjoint(("question", "command", "opening")):
+        return False
+    if not line.cues.isdisjoint(("you", "exclaims")):
+        return line.score < tuning.LEAST_SOCIAL_SCORE
+    return line.score < tuning.LEAST_VAGUE_SCORE and "doubtful" not in line.cues
 
 
 def _is_brief(sentence: str) -> bool:

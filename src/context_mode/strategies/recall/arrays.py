@@ -40,15 +40,21 @@ class Table:
         """Return the columns, as far as this many rows."""
         return self._cells[:, :rows]
 
+    def at(self, rows: Integers | Sequence[int]) -> Integers:
+        """Return the columns of these rows."""
+        # Taking from a part of the table would first copy all of that part.
+        return self._cells.take(rows, axis=1)
 
-def summed(found: Scored) -> Scored:
-    """Add up the scores of each passage that is named more than once, in log order."""
-    numbers = np.sort(found.numbers)
-    is_first = np.ones(len(numbers), np.bool_)
-    is_first[1:] = numbers[1:] != numbers[:-1]
-    distinct = numbers[is_first]
-    totals = np.bincount(found.numbers, found.scores)
-    return Scored(distinct, totals[distinct].astype(np.float64))
+
+def totals(numbers: Integers, scores: Floats, length: int = 0) -> Floats:
+    """Add up the scores of each number, for all numbers from 0 to at least `length`."""
+    return np.bincount(numbers, scores, length).astype(np.float64, copy=False)
+
+
+def positive(scores: Floats) -> Scored:
+    """Return the passages that score above 0, given the scores of all."""
+    numbers = (scores > 0).nonzero()[0]
+    return Scored(numbers, scores[numbers])
 
 
 def highest(scores: Floats, most: int) -> Integers:
