@@ -128,11 +128,12 @@ class Shrinker:
                 self._history.counter.parts(_content_of(piece)) for piece in pieces
             ]
         cap = max(LEAST_TOKENS, level(sizes, max(0, room)))
-        parts = entry.message.parts
-        for piece, size in zip(pieces, sizes, strict=True):
-            if size > cap:
-                parts = _replaced(parts, piece, self._shrink_piece(entry, piece, cap))
-        return parts
+        shrunk = {
+            piece: self._shrink_piece(entry, piece, cap)
+            for piece, size in zip(pieces, sizes, strict=True)
+            if size > cap
+        }
+        return _replaced(entry.message.parts, shrunk)
 
     def _shrink_piece(self, entry: Entry, piece: Parts, tokens: int) -> Part:
         first = piece[0]
@@ -161,7 +162,7 @@ class Shrinker:
         else:
             text = self._shrink_output(entry, step.call, text, tokens)
         short = _text_for(elastic, text)
-        return replace(result, content=_replaced(result.content, elastic, short))
+        return replace(result, content=_replaced(result.content, {elastic: short}))
 
     def _shrink_report(self, entry: Entry, report: Report, tokens: int) -> str:
         """Shorten the result, and keep the harness's frame as far as there is room."""
@@ -267,9 +268,8 @@ def _rigid_tokens(history: HistoryIndex, entry: Entry) -> int:
             return entry.tokens - sum(sizes) + len(sizes)
         if not pieces:
             return entry.tokens
-        parts = entry.message.parts
-        for piece in pieces:
-            parts = _replaced(parts, piece, _emptied(piece))
+        emptied = {piece: _emptied(piece) for piece in pieces}
+        parts = _replaced(entry.message.parts, emptied)
         return counter.message(history.codec.with_parts(entry.message, parts))
 
     return history.memo(entry.index, "rigid", count)
@@ -280,20 +280,15 @@ def _emptied(piece: Parts) -> Part:
     if not isinstance(first, Result):
         return _text_for(piece, "")
     elastic = _elastic(first.content)
-    content = _replaced(first.content, elastic, _text_for(elastic, ""))
+    content = _replaced(first.content, {elastic: _text_for(elastic, "")})
     return replace(first, content=content)
 
 
-def _replaced(parts: Sequence[P], old: Sequence[Part], new: P) -> tuple[P, ...]:
-    """Return the parts with `new` in place of the last of `old`, and the rest gone."""
-    kept = []
-    gone = set(old)
-    for part in parts:
-        if part is old[-1]:
-            kept.append(new)
-        elif part not in gone:
-            kept.append(part)
-    return tuple(kept)
+def _replaced(parts: Sequence[P], changes: Mapping[Parts, P]) -> tuple[P, ...]:
+    """Return the parts with each piece made one new part, in its last one's place."""
+    by_last = {piece[-1]: new for piece, new in changes.items()}
+    gone = {part for piece in changes for part in piece[:-1]}
+    return tuple(by_last.get(part, part) for part in parts if part not in gone)
 
 
 def _text_for(piece: Sequence[Part], text: str) -> Text:
