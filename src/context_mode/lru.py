@@ -75,7 +75,8 @@ class LRUCache(Generic[K, V]):
         return self._values.pop(key, None)
 
     def discard_where(self, condition: Callable[[K], bool]) -> None:
-        for key in list(filter(condition, self._values)):
+        # Going through an OrderedDict in its order would hash every key again.
+        for key in list(filter(condition, dict.keys(self._values))):
             self.pop(key)
 
     def clear(self) -> None:

@@ -103,9 +103,12 @@ def plan_with(
     request: Request,
     scope: Hashable = None,
     times: Times = None,
+    *,
+    is_frozen: bool = False,
 ) -> Prompt:
     """Return the prompt for a history in any codec's format, or with None, its own."""
-    with seen_history(history, times, codec, _accept_scope(scope)) as seen:
+    scope = _accept_scope(scope)
+    with seen_history(history, times, codec, scope, is_frozen=is_frozen) as seen:
         prompt = Planner(seen.log.index(settings), settings, request).prompt()
         prompt.lineage = seen.lineage
         return prompt

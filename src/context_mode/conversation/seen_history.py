@@ -32,16 +32,23 @@ class Match(NamedTuple):
 
 @contextmanager
 def seen_history(
-    history: list[Any], times: Times, codec: Codec | None, scope: Hashable
+    history: list[Any],
+    times: Times,
+    codec: Codec | None,
+    scope: Hashable,
+    *,
+    is_frozen: bool = False,
 ) -> Iterator["SeenHistory"]:
     """Lend what is known of a history, brought up to date.
 
-    With no codec, the format is told from the messages.
+    With no codec, the format is told from the messages. If the history `is_frozen`,
+    nobody will change its messages. They are then kept in place of copies, and are
+    recognised at once when the same objects come again.
     """
     given = _GivenHistory(history, codec)
     key = _key_of(history, times, codec, scope)
     seen: SeenHistory = cache.borrow(key, given.rate) or SeenHistory(codec)
-    seen.catch_up(given, times)
+    seen.catch_up(given, times, is_frozen)
     # It goes back after no other error, which may have left it half updated.
     try:
         yield seen
@@ -114,7 +121,7 @@ class SeenHistory:
             return None
         return Match(shared, False, self.lineage)
 
-    def catch_up(self, given: _GivenHistory, times: Times) -> None:
+    def catch_up(self, given: _GivenHistory, times: Times, is_frozen: bool) -> None:
         history = given.history
         views = given.views
         shared, continues, _ = given.matches.get(self, Match(0, True))
@@ -141,7 +148,8 @@ class SeenHistory:
         for place in range(shared, len(history)):
             payload = codec.accept(history[place], place + 1)
             log.append(codec.read(payload), times[place] if times else None)
-            self._views.append(codec.remember(views[place], payload))
+            view = views[place]
+            self._views.append(view if is_frozen else codec.remember(view, payload))
 
     def _may_share(self, views: list[Any], length: int) -> bool:
         """Sample the first `length` messages, which rules out most other histories."""

@@ -166,7 +166,7 @@ def _plan(request: ProxiedRequest, settings: Settings, budget: int) -> Prompt:
     asked.mend = False
     settings = replace(settings, budget=budget)
     try:
-        return plan_with(codec, history, settings, asked, request.scope)
+        return plan_with(codec, history, settings, asked, request.scope, is_frozen=True)
     except InputError as error:
         raise malformed(str(error), codec.history_field) from None
 
