@@ -11,6 +11,8 @@ from context_mode.strategies.sorting import distinct
 Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
 
+_SORTING_COST = 20  # sorting a number takes as long as looking at so many scores
+
 
 class Scored(NamedTuple):
     """Some passages, each with a score."""
@@ -54,9 +56,12 @@ def totals(numbers: Integers, scores: Floats, length: int = 0) -> Floats:
 
 
 def positive(scores: Floats, among: Integers) -> Scored:
-    """Return those of some passages that score above 0, given the scores of all."""
-    numbers = distinct(among.astype(np.int64))
-    numbers = numbers[scores[numbers] > 0]
+    """Return the passages that score above 0. Only those `among` can."""
+    if len(scores) < _SORTING_COST * len(among):
+        numbers = (scores > 0).nonzero()[0]
+    else:
+        numbers = distinct(among.astype(np.int64))
+        numbers = numbers[scores[numbers] > 0]
     return Scored(numbers, scores[numbers])
 
 
