@@ -1,6 +1,6 @@
 """What is left of a working conversation when it is cut and the user says "Go on."
 
-    python benchmarks/standing/run.py [ordinary|chatty|practice] [--share 0.3] [--misses]
+    python benchmarks/standing/run.py [ordinary|chatty|practice] [--share 0.3]
 
 The conversations are model-written and model-labelled. Each marks its constraints,
 facts, preferences, deadlines, decisions, task, next steps and open questions as
