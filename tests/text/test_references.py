@@ -4,6 +4,7 @@ import pytest
 
 from context_mode.text.references import (
     is_filler,
+    only_urges,
     refers_back,
     same_things,
     stands_alone,
@@ -178,3 +179,15 @@ def test_any_text_is_read(piece):
     for text in (piece * 1_000_000 + "z", piece * 38 + "z"):
         assert not (refers_back(text) or is_filler(text) or same_things("owls", [text]))
         assert stands_alone(text) in (True, False)
+
+
+@pytest.mark.parametrize(
+    "text", ["Looks good, go ahead", "ok继续", "好的，继续吧", "…"]
+)
+def test_a_text_that_only_urges(text):
+    assert only_urges(text)
+
+
+@pytest.mark.parametrize("text", ["The tests pass, go ahead", "继续写第三章"])
+def test_an_urge_with_more_to_it(text):
+    assert not only_urges(text)

@@ -37,7 +37,6 @@ T = TypeVar("T")
 REPAIR_TOKENS = 24
 
 _LIST_MARK_TOKENS = 2
-_BATCH = 500  # messages whose sentences are held at once
 _TOOL_TURNS = 4  # a tool used within so many turns makes the work a task
 _LANGUAGE_TURNS = 3  # so that one pasted text doesn't change the language
 _MOST_MEMOS = 256
@@ -110,11 +109,8 @@ class HistoryIndex:
     def extend(
         self, messages: Sequence[Message], times: Sequence[float | None]
     ) -> None:
-        for start in range(0, len(messages), _BATCH):
-            batch = messages[start : start + _BATCH]
-            counts = map(self.counter.message, batch)
-            entries = map(self._enter, batch, times[start : start + _BATCH], counts)
-            self._read_rules(list(entries))
+        counts = map(self.counter.message, messages)
+        self._read_rules(list(map(self._enter, messages, times, counts)))
 
     def replace_opening(self, system: Message) -> None:
         """Replace the opening system message, which many write anew for each call."""

@@ -115,8 +115,8 @@ def only_urges(text: str) -> bool:
         return False
     read = folded(text)
     urge = pattern("references.urges")
-    # Most texts open with neither, and are spared the search. Not so "ok继续", whose
-    # first word is one only once the urge is gone.
+    # Most texts open with neither, and are spared the search. Mixed scripts are not,
+    # since the "ok" of "ok继续" is a word only once the urge is gone.
     start = _skip_punctuation(read, 0)
     if read[start:] and read[start].isascii() == read.isascii():
         openings = (urge, pattern("references.pleasantry"))

@@ -12,6 +12,7 @@ import numpy as np
 from context_mode.messages.counting import MESSAGE_FRAMING
 from context_mode.messages.message import Entry
 from context_mode.messages.origins import split_briefing
+from context_mode.strategies.batching import batches
 from context_mode.strategies.recall import tuning
 from context_mode.strategies.recall.arrays import Integers, Table
 from context_mode.strategies.recall.inverting import invert
@@ -38,8 +39,7 @@ _COUNTED_CHARACTERS = 4_000  # enough to tell how many tokens a character takes
 # The characters of a tool result that are indexed.
 _TOOL_HEAD = 150_000
 _TOOL_TAIL = 50_000
-# A larger batch meets fewer words again, and takes about 12 bytes a character.
-_BATCH_CHARACTERS = 2_000_000
+_BATCH_TOKENS = 250_000  # a larger batch is a little quicker, and takes more memory
 _LEAST_INVERTED = 100  # passages; fewer are indexed sooner one by one
 
 Row = tuple[int, ...]
@@ -162,14 +162,8 @@ class PassageIndex:
     # Writing
 
     def extend(self, entries: Sequence[Entry]) -> None:
-        start = 0
-        characters = 0
-        for end, entry in enumerate(entries, 1):
-            characters += len(entry.text)
-            if characters >= _BATCH_CHARACTERS or end == len(entries):
-                self._add_batch(entries[start:end])
-                start = end
-                characters = 0
+        for batch in batches(entries, _BATCH_TOKENS):
+            self._add_batch(batch)
 
     def truncate(self, length: int) -> None:
         if length >= len(self.said):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from context_mode.messages.message import Entry
+from context_mode.strategies.batching import batches
 from context_mode.strategies.rules.changes import Effect, effects_on, may_change
 from context_mode.strategies.rules.passages import Part, group_neighbours, parts_of
 from context_mode.strategies.rules.rule_index import Held, Rule, RuleIndex
@@ -17,6 +18,7 @@ from context_mode.strategies.statements import (
     with_stages,
 )
 
+_BATCH_TOKENS = 10_000  # of the messages whose sentences are held at once
 _MOST_DOUBTFUL = 4
 # These bound the time that a message takes. A sentence is compared only with the rules
 # that share the most with it, and only so many sentences of a message are.
@@ -41,10 +43,11 @@ class RuleBook(RuleIndex):
 
     def extend(self, entries: Sequence[Entry]) -> None:
         """Read the next user messages."""
-        texts = [entry.stated_text for entry in entries]
-        for entry, statements in zip(entries, read_all(texts), strict=True):
-            if any(map(_matters, statements)):
-                self._add(entry, statements)
+        for batch in batches(entries, _BATCH_TOKENS):
+            texts = [entry.stated_text for entry in batch]
+            for entry, statements in zip(batch, read_all(texts), strict=True):
+                if any(map(_matters, statements)):
+                    self._add(entry, statements)
 
     def _add(self, entry: Entry, statements: list[Statement]) -> None:
         own = entry.stated_text
