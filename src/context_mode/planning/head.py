@@ -117,10 +117,8 @@ class Head:
             self._labels,
             shrunk_texts(),
             self._history.anchor(self._cut),
+            self._less_forgotten,
         )
-        if self._forgotten:
-            at = self._entries[max(sources, default=0)].at
-            text = self._forgotten.without(text, at)
         heading = self._labels.word("steps")
         return self._sections.section("steps", heading, [text], frozenset(sources))
 
@@ -164,6 +162,12 @@ class Head:
             while notes and excess > 0:
                 excess -= sum(line.tokens for line in notes.pop())
 
+    def _less_forgotten(self, text: str, index: int) -> str:
+        """Screen a text that was derived from a message, or from those since."""
+        if not self._forgotten:
+            return text
+        return self._forgotten.without(text, self._entries[index].at)
+
     def _is_forgotten(self, line: digest.Line) -> bool:
         if self._forgotten is None:
             return False
@@ -181,10 +185,7 @@ class Head:
         written = ""
         used = 0
         for summary in reversed(summaries):
-            text = summary.text
-            if self._forgotten:
-                text = self._forgotten.without(text, self._entries[summary.start].at)
-            text = escape(text)
+            text = escape(self._less_forgotten(summary.text, summary.start))
             when = self._labels.when(self._entries[summary.end - 1])
             line = f"[{when}] {self._labels.word('summary')}: {text}\n"
             cost = self._history.counter.text(line)

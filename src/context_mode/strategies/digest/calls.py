@@ -1,5 +1,6 @@
 """What an agent's calls have set up: its to-do list, its plan, its skills and files."""
 
+import json
 import re
 from bisect import bisect_left
 from collections import Counter
@@ -17,7 +18,10 @@ from context_mode.strategies.tool_output.shrink.json_text import DECODER
 from context_mode.text.languages import pattern, word_set
 
 _SKILL_FILE = re.compile(r"([\w.-]{1,80})[/\\]+SKILL\.md")
-_LONGEST_CHANGE = 300  # characters of a call that changes one item of a list
+_TAGGED_JSON = re.compile(r'\[\s*[{"]|true$')
+_SKILL_REACH = 300  # characters of a call's arguments
+_LONGEST_VALUE = 160  # characters of each text in a call that changes a list
+_DEEPEST_CLIP = 4
 _MOST_CHANGES = 40
 
 _index = attrgetter("index")
@@ -28,6 +32,7 @@ class Calls:
 
     def __init__(self) -> None:
         self._lists: list[Line] = []  # each takes the place of the one before
+        self._lookalikes: list[Line] = []  # lists of tools that are not named for them
         self._changes: list[Line] = []  # calls that add or tick off single items
         self._plans: list[Line] = []
         self._skills: list[Line] = []
@@ -38,16 +43,18 @@ class Calls:
         """Forget the messages from this index on."""
         while self._ends[-1] > length:
             self._ends.pop()
-        kinds = self._lists, self._changes, self._plans, self._skills, self._files
-        for lines in kinds:
+        lists = self._lists, self._lookalikes, self._changes
+        for lines in (*lists, self._plans, self._skills, self._files):
             del lines[bisect_left(lines, self._ends[-1], key=_index) :]
 
     def todo_list(self, scope: Scope) -> Note:
         """Return the latest list and the changes since, less what the prompt shows."""
         self._read(scope)
-        if _has_list_in_prompt(scope):
+        # Rows with a status, such as tickets, never displace a to-do tool's list.
+        named = _before(self._lists, scope.cut)[-1:]
+        if _has_list_in_prompt(scope, only_named=bool(named)):
             return ()
-        latest = _before(self._lists, scope.cut)[-1:]
+        latest = named or _before(self._lookalikes, scope.cut)[-1:]
         since = latest[0].index if latest else 0
         changes = _before(self._changes, scope.cut)[-_MOST_CHANGES:]
         return (*latest, *(line for line in changes if line.index >= since))
@@ -88,19 +95,21 @@ class Calls:
     def _read_step(self, scope: Scope, step: Step) -> None:
         call = step.call
         name = plain_name(call.name)
-        arguments = _decoded(call.arguments)
+        arguments = _arguments(step)
 
         def line(text: str, part: Part) -> Line:
             return Line(step.index, step.position, text, part, is_quote=False)
 
         if (items := _whole_list(step, arguments)) is not None:
-            self._lists.append(line(f"{call.name}:\n{items}", Part.LIST))
+            lists = self._lists if _is_named_for_lists(step) else self._lookalikes
+            lists.append(line(f"{call.name}:\n{items}", Part.LIST))
         elif pattern("digest.list_tool").search(name):
             result = _result_text(scope, step)
             if items := list_in(_decoded(result), is_expected=False):
                 self._lists.append(line(f"{call.name}:\n{items}", Part.LIST))
             else:
-                change = f"{call.name}({clip(call.arguments, _LONGEST_CHANGE)})"
+                given = json.dumps(_clipped(arguments), ensure_ascii=False, default=str)
+                change = f"{call.name}({given})"
                 change += f" → {clip(result, tuning.LONGEST_NAME)}"
                 self._changes.append(line(change, Part.LIST))
         elif pattern("digest.plan_tool").search(name):
@@ -112,17 +121,51 @@ class Calls:
             self._skills.append(line(skill, Part.SKILLS))
         elif path := _written_path(name, arguments):
             self._files.append(line(path, Part.WORK))
+            if plan := _written_plan(name, path, arguments):
+                self._plans.append(line(f"{path}:\n{plan}", Part.PLAN))
 
 
 def _before(lines: list[Line], end: int) -> list[Line]:
     return lines[: bisect_left(lines, end, key=_index)]
 
 
-def _has_list_in_prompt(scope: Scope) -> bool:
+def _has_list_in_prompt(scope: Scope, only_named: bool) -> bool:
     pairing = scope.pairing
     first = pairing.steps_before(scope.cut)
     steps = pairing.steps[first : pairing.steps_before(scope.moment + 1)]
-    return any(_whole_list(step, _decoded(step.call.arguments)) for step in steps)
+    if only_named:
+        steps = list(filter(_is_named_for_lists, steps))
+    return any(_whole_list(step, _arguments(step)) for step in steps)
+
+
+def _is_named_for_lists(step: Step) -> bool:
+    name = plain_name(step.call.name)
+    kinds = pattern("digest.list_tool"), pattern("digest.plan_tool")
+    return any(kind.search(name) for kind in kinds)
+
+
+def _arguments(step: Step) -> Any:
+    """Return a call's arguments. Where tags hold them, an array comes as its JSON."""
+    arguments = _decoded(step.call.arguments)
+    if not (step.reported and isinstance(arguments, dict)):
+        return arguments
+    for key, value in arguments.items():
+        if isinstance(value, str) and _TAGGED_JSON.match(value):
+            arguments[key] = _decoded(value)
+    return arguments
+
+
+def _clipped(value: Any, depth: int = _DEEPEST_CLIP) -> Any:
+    """Shorten each text of a JSON value, so that all of its items can be shown."""
+    if isinstance(value, str):
+        return clip(value, _LONGEST_VALUE)
+    if not isinstance(value, list | dict):
+        return value
+    if not depth:
+        return "…"
+    if isinstance(value, list):
+        return [_clipped(item, depth - 1) for item in value]
+    return {key: _clipped(item, depth - 1) for key, item in value.items()}
 
 
 def _decoded(text: str) -> Any:
@@ -163,12 +206,23 @@ def _longest_text(arguments: Any) -> str:
 
 
 def _skill_name(tool: str, step: Step, arguments: Any) -> str | None:
-    if found := _SKILL_FILE.search(step.call.arguments, 0, _LONGEST_CHANGE):
+    if found := _SKILL_FILE.search(step.call.arguments, 0, _SKILL_REACH):
         return found[1]
     texts = _texts(arguments)
     if texts and pattern("digest.skill_tool").search(tool):
         return clip(texts[0], tuning.LONGEST_NAME)
     return None
+
+
+def _written_plan(tool: str, path: str, arguments: Any) -> str:
+    """Return the text of a file such as PLAN.md, if a call writes all of it."""
+    if not pattern("digest.plan_file").search(path.lower()):
+        return ""
+    action = plain_name(arguments.get("command", tool))
+    if not pattern("digest.whole_file_tool").search(action):
+        return ""
+    text = _longest_text(arguments).strip()
+    return text if "\n" in text else ""
 
 
 def _written_path(tool: str, arguments: Any) -> str | None:

@@ -23,6 +23,7 @@ from context_mode.strategies.tool_output.shrink import shrink
 _MOST_MISSES = 6
 _LEAST_NOTE_TOKENS = 8
 _LEAST_SHORTENED_TOKENS = 40
+_GAP = "[…]"
 
 
 class Selection:
@@ -60,12 +61,28 @@ class Selection:
 
     def take_block(self, line: Line, most: float) -> None:
         """Add a text of several lines whole, or else shortened and marked."""
+        line = self._less_forgotten(line)
+        if not line.text:
+            return
         room = int(most) - tuning.HEADING_TOKENS - tuning.LABEL_TOKENS
         if self._tokens(line) > room:
             if room < _LEAST_SHORTENED_TOKENS:
                 return
             line = replace(line, text=shrink(line.text, room, self._count), tokens=0)
         self.take([(line,)], self.left)
+
+    def _less_forgotten(self, block: Line) -> Line:
+        """Leave out the rows that hold forgotten words, so that the others can stay."""
+        if not self._scope.hides(block):
+            return block
+        rows = [
+            _GAP if self._scope.hides(replace(block, text=row)) else row
+            for row in block.text.splitlines()
+            if row.strip()
+        ]
+        if set(rows) == {_GAP}:
+            rows = []
+        return replace(block, text="\n".join(rows), tokens=0)
 
     def _add(self, note: Note, tokens: int) -> None:
         self.notes.append(note)

@@ -32,8 +32,11 @@ def latest_plan(scope: Scope, reader: Reader) -> tuple[Line, bool] | None:
     answer = None
     for request in islice(scope.requests_before(end), tuning.PLAN_TURNS):
         for index in reversed(range(request.index, end)):
-            plan = _plan_in(scope, reader, scope.entries[index], request)
-            if plan is None:
+            found = _plan_in(reader, scope.entries[index], request)
+            if found is None:
+                continue
+            plan, is_named = found
+            if not (is_named or _has_led_to_work(scope, plan, request, answer)):
                 continue
             if _is_taken_up(scope, plan, request, answer):
                 return plan, True
@@ -45,14 +48,14 @@ def latest_plan(scope: Scope, reader: Reader) -> tuple[Line, bool] | None:
     return proposal, False
 
 
-def _plan_in(scope: Scope, reader: Reader, entry: Entry, request: Entry) -> Line | None:
+def _plan_in(reader: Reader, entry: Entry, request: Entry) -> tuple[Line, bool] | None:
     if entry.role not in ("user", "assistant") or not entry.text:
         return None
     return reader.memo(entry.index, "plan", _read_plan, entry, request)
 
 
-def _read_plan(entry: Entry, request: Entry) -> Line | None:
-    """Return a list that is called a plan, from its lead-in to its last item."""
+def _read_plan(entry: Entry, request: Entry) -> tuple[Line, bool] | None:
+    """Return a list of things to do, and whether it is called a plan."""
     text = quotable_text(entry)[:_LONGEST_READ]
     items = _item_starts(text)
     if len(items) < _LEAST_ITEMS:
@@ -60,13 +63,14 @@ def _read_plan(entry: Entry, request: Entry) -> Line | None:
     first = items[0]
     lead_in = text[max(0, first - _LEAD_IN) : first]
     named_in = folded(f"{lead_in}\n{request.own_text[:_LEAD_IN]}")
-    if not (pattern("digest.plan").search(named_in) or _has_checkbox(text)):
+    is_named = bool(pattern("digest.plan").search(named_in)) or _has_checkbox(text)
+    if not (is_named or pattern("digest.intends").search(folded(lead_in))):
         return None
     start = text.rfind("\n", 0, len(text[:first].rstrip())) + 1
     end = text.find("\n\n", items[-1])
     if end < 0:
         end = len(text)
-    return Line(entry.index, start, text[start:end].strip(), Part.PLAN)
+    return Line(entry.index, start, text[start:end].strip(), Part.PLAN), is_named
 
 
 def _item_starts(text: str) -> list[int]:
@@ -84,11 +88,18 @@ def _is_taken_up(
     scope: Scope, plan: Line, request: Entry, answer: Entry | None
 ) -> bool:
     """Tell whether the user wrote or approved a plan, or tools have been run since."""
-    if plan.index == request.index:
-        return True
-    if scope.pairing.has_results(plan.index, scope.turn(request.turn).stop):
+    if plan.index == request.index or _has_led_to_work(scope, plan, request, answer):
         return True
     if answer is None:
         return False
     opening = folded(answer.own_text[:_APPROVAL])
-    return scope.used_tools(answer) or bool(pattern("digest.approves").search(opening))
+    return bool(pattern("digest.approves").search(opening))
+
+
+def _has_led_to_work(
+    scope: Scope, plan: Line, request: Entry, answer: Entry | None
+) -> bool:
+    """Tell whether tools were run after a plan, in its own turn or in the next."""
+    if scope.pairing.has_results(plan.index, scope.turn(request.turn).stop):
+        return True
+    return answer is not None and scope.used_tools(answer)

@@ -1,5 +1,6 @@
 """Takes passages while their quotes fit, labels included."""
 
+import re
 from collections.abc import Sequence, Set
 
 from context_mode.strategies.recall import tuning
@@ -15,6 +16,9 @@ _TURN_TOKENS = 5
 _TIME_TOKENS = 5
 _MARK_TOKENS = 2  # of the mark for what is left out
 _NOTE_TOKENS = 14  # of the note that a message is too long
+# A message such as a phone number, a date or a code, with no words around it.
+_BARE_VALUE = re.compile(r"[\W\d_]*\d[\W\d_]*|[!-~]*[@\d][!-~]*")
+_LONGEST_VALUE = 60
 
 
 def date_tokens(at: float | None) -> int:
@@ -102,6 +106,10 @@ class PassagePacker:
 
     def _take(self, number: int, index: int, start: int, end: int, tokens: int) -> None:
         said = self._index.said[index]
+        if self._is_bare_answer(index):
+            question = range(number - 1, number)
+            if not self.add_all(question, self.room - tokens - SPEAKER_TOKENS):
+                return
         if start and number - 1 not in self.taken:
             tokens += _MARK_TOKENS
         if end < len(said.source) and number + 1 not in self.taken:
@@ -115,6 +123,14 @@ class PassagePacker:
             self._messages.add(index)
             self._sittings.setdefault(said.label, set()).add(said.sitting)
             self.taken[number] = Passage(index, start, end, 0.0, said.source)
+
+    def _is_bare_answer(self, index: int) -> bool:
+        """Tell whether a message means nothing without the question before it."""
+        said = self._index.said[index]
+        if len(said.source) > _LONGEST_VALUE or said.sitting == index:
+            return False
+        asked = self._index.said[index - 1].source.rstrip().endswith(("?", "？"))
+        return asked and bool(_BARE_VALUE.fullmatch(said.source.strip()))
 
     def _framing(self, index: int) -> int:
         """Return what one more message adds in names, headings and marks."""

@@ -12,7 +12,7 @@ from context_mode.strategies.tool_output.steps.choosing import Chooser
 from context_mode.strategies.tool_output.steps.mentions import MentionCache
 from context_mode.strategies.tool_output.steps.needs import needed_names
 from context_mode.strategies.tool_output.steps.view import View
-from context_mode.strategies.tool_output.steps.writing import Writer
+from context_mode.strategies.tool_output.steps.writing import Screen, Writer
 from context_mode.text.labels import Labels
 
 
@@ -31,6 +31,7 @@ class FinishedSteps:
         labels: Labels,
         shrunk: Mapping[int, str],
         anchor: int | None = None,
+        screen: Screen | None = None,
     ) -> tuple[str, list[int]]:
         """Return the list of the steps before the cut, and the messages that it uses.
 
@@ -49,7 +50,7 @@ class FinishedSteps:
             most=int(tuning.MOST_TOKEN_LENGTH * tokens),
         )
 
-        writer = Writer(view, labels)
+        writer = Writer(view, labels, screen)
         sources_by_text: dict[str, list[int]] = {"": []}
 
         def render(room: int) -> str:

@@ -1,6 +1,7 @@
 """The wording of the list: a numbered line for each step, and quotes under it."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from context_mode.messages.pairing import Step
 from context_mode.strategies.tool_output.shrink.fitting import clip
@@ -14,13 +15,16 @@ _LONGEST_NAME = 64
 _TOUCHING = 2  # characters between two stretches that are quoted as one
 
 _Quoted = dict[Source, list[Span]]
+# Takes a line and the index of its step, and leaves out what must not be shown.
+Screen = Callable[[str, int], str]
 
 
 class Writer:
     """Writes longer and shorter runs from the start of one sequence of picks."""
 
-    def __init__(self, view: View, labels: Labels) -> None:
+    def __init__(self, view: View, labels: Labels, screen: Screen | None) -> None:
         self._view = view
+        self._screen = screen
         self._labels = labels
         self._finished = view.pairing.calls_by_tool(before=view.cut)
         # The lines of a step, by its number and how many picks it has.
@@ -39,7 +43,7 @@ class Writer:
             spans = quoted[step.number]
             key = step.number, sum(map(len, spans.values()))
             if key not in self._written:
-                self._written[key] = self._step_lines(step, spans)
+                self._written[key] = self._screened(step, self._step_lines(step, spans))
             lines += self._written[key]
             indices.add(step.index)
             if (result := step.result_by(self._view.moment)) is not None:
@@ -58,6 +62,14 @@ class Writer:
         if len(others) > _NAMED_TOOLS:
             parts.append("…")
         return [self._labels.word("steps_others").format(", ".join(parts))]
+
+    def _screened(self, step: Step, lines: list[str]) -> list[str]:
+        if self._screen is None:
+            return lines
+        heading, *rest = (self._screen(line, step.index) for line in lines)
+        if heading != lines[0]:
+            heading = f"{step.number}. {_tool_name(step.call.name)}(…)"
+        return [heading, *filter(str.strip, rest)]
 
     def _step_lines(self, step: Step, quoted: _Quoted) -> list[str]:
         mentions = self._view.mentions
