@@ -246,3 +246,17 @@ def test_a_rewound_list_or_statement_does_not_come_back():
     text = sent(history("fence"))
     assert "Paint the fence" in text
     assert "porch" not in text
+
+
+def test_what_is_said_beside_a_call_and_thanks_before_tools_are_left_out():
+    finding = "I found that `CreateFermion` is fixed, and the tests passed."
+    history = [
+        user("Merci beaucoup! Now repair the fermion operators in the physics module."),
+        assistant(finding, tool_calls=[call("edit", "edit", path="ops.py")]),
+        result("edit", "OK"),
+        assistant("I reverted the edit."),
+    ]
+    digest, _, _steps = digest_of(history).partition("\n# ")
+    assert "repair the fermion operators" in digest
+    assert "CreateFermion" not in digest
+    assert "Merci" not in digest

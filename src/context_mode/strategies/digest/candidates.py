@@ -67,13 +67,15 @@ class Candidates:
 
     def _read(self, scope: Scope, entry: Entry) -> list[Line]:
         index = entry.index
+        if entry.role == "assistant" and _comes_with_call(scope, index):
+            return []  # what it finds may be undone by the steps that follow
         previous = scope.entries[index - 1] if index else None
         following = scope.entries[index + 1] if index + 1 < scope.cut else None
         lines = lines_of(entry, previous, following, self._rules)
         if entry.role == "user":
             _favour_requests(lines, scope.used_tools(entry))
         else:
-            lines = _statements_of_reply(lines, _comes_with_call(scope, index))
+            lines = [line for line in lines if "question" not in line.cues]
         lines = [line for line in lines if line.score >= tuning.LEAST_SCORE]
         recency = tuning.FADING * self._totals[index]
         for line in lines:
@@ -84,18 +86,10 @@ class Candidates:
 def _favour_requests(lines: list[Line], used_tools: bool) -> None:
     """Raise a request that tools were run for, and let any question in."""
     for line in lines:
-        if used_tools and line.terms:
+        if used_tools and line.terms and "exclaims" not in line.cues:
             line.score = max(line.score, tuning.ACTED_ON)
         elif "question" in line.cues and line.terms and "aside" not in line.cues:
             line.score = max(line.score, tuning.LEAST_SCORE)
-
-
-def _statements_of_reply(lines: list[Line], comes_with_call: bool) -> list[Line]:
-    """Leave out questions, and running commentary that reports no finding."""
-    lines = [line for line in lines if "question" not in line.cues]
-    if comes_with_call:
-        return [line for line in lines if line.cues & {"result", "next"} == {"result"}]
-    return lines
 
 
 def _comes_with_call(scope: Scope, index: int) -> bool:

@@ -61,4 +61,6 @@ def _when(line: Line, entry: Entry, labels: Labels) -> str:
 
 def _separator(first: Line, second: Line) -> str:
     gap = second.place - (first.place + len(first.text))
-    return " " if gap <= _LONGEST_SPACING else " … "
+    if gap <= _LONGEST_SPACING or first.text.endswith("…"):
+        return " "
+    return " … "
