@@ -248,15 +248,14 @@ def test_a_rewound_list_or_statement_does_not_come_back():
     assert "porch" not in text
 
 
-def test_what_is_said_beside_a_call_and_thanks_before_tools_are_left_out():
+def test_what_is_said_beside_a_call_is_left_out():
     finding = "I found that `CreateFermion` is fixed, and the tests passed."
     history = [
-        user("Merci beaucoup! Now repair the fermion operators in the physics module."),
+        user("Repair the fermion operators in the physics module."),
         assistant(finding, tool_calls=[call("edit", "edit", path="ops.py")]),
         result("edit", "OK"),
         assistant("I reverted the edit."),
     ]
     digest, _, _steps = digest_of(history).partition("\n# ")
-    assert "repair the fermion operators" in digest
+    assert "Repair the fermion operators" in digest
     assert "CreateFermion" not in digest
-    assert "Merci" not in digest

@@ -80,6 +80,7 @@ def with_harness_text(index, own_text, harness_text):
         stated_text=own_text,
         name=None,
         turn=2,
+        tokens=count(own_text),
     )
 
 
