@@ -259,3 +259,18 @@ def test_what_is_said_beside_a_call_is_left_out():
     digest, _, _steps = digest_of(history).partition("\n# ")
     assert "Repair the fermion operators" in digest
     assert "CreateFermion" not in digest
+
+
+def test_a_trial_message_does_not_end_the_turn_for_later_digests():
+    opening = [user("/usr/bin"), assistant(prose(60))]
+    rest = [*calling("run"), assistant("Done."), *talk(3), user("Go on.")]
+    settings = {"budget": 400, "mode": "hybrid", "max_turns": 1}
+    tried = cm.Conversation(**settings)
+    straight = cm.Conversation(**settings)
+    tried.add_messages(opening, at=MORNING)
+    tried.build_prompt("What is a canal?", now=MORNING)
+    tried.add_messages(rest, at=MORNING)
+    straight.add_messages(opening + rest, at=MORNING)
+
+    expected = straight.build_prompt(now=MORNING).messages
+    assert tried.build_prompt(now=MORNING).messages == expected

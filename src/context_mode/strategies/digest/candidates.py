@@ -28,14 +28,20 @@ class Candidates:
         self._lines: dict[int, list[Line]] = {}
         self._totals = [0]  # of the characters that would be read, by messages
         self._lasting: list[int] = []  # the messages that compete however old they are
+        self._users: list[int] = []
 
     def truncate(self, length: int) -> None:
         """Forget the messages from this index on."""
-        if length >= len(self._totals) - 1:
+        scanned = len(self._totals) - 1
+        if length > scanned:
             return
         del self._totals[length + 1 :]
-        del self._lasting[bisect_left(self._lasting, length) :]
-        self._lines.clear()  # a message's lines depend on the rest of its turn
+        for indices in (self._lasting, self._users):
+            del indices[bisect_left(indices, length) :]
+        # A message's lines depend on the rest of its turn, which may now go on.
+        turn_start = self._users[-1] if self._users else 0
+        for index in range(turn_start, scanned):
+            self._lines.pop(index, None)
 
     def in_order(self, scope: Scope, tokens: int) -> list[Line]:
         """Return those that are read for a digest of this size, in the log's order."""
@@ -52,6 +58,8 @@ class Candidates:
     def _scan_to(self, scope: Scope) -> None:
         for entry in scope.entries[len(self._totals) - 1 : scope.cut]:
             self._totals.append(self._totals[-1] + characters_read(entry))
+            if entry.role == "user":
+                self._users.append(entry.index)
             if entry.index in self._rules.doubtful or has_identifier(entry):
                 self._lasting.append(entry.index)
 
