@@ -7,6 +7,7 @@ from dataclasses import fields
 from pathlib import Path
 
 import pytest
+from support.upstream import Upstream
 
 import context_mode as cm
 
@@ -34,7 +35,10 @@ def anchors_of(page):
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     program = compile("\n".join(examples_of(page)), str(page), "exec")
-    exec(program, {"__name__": "__main__"})
+    with Upstream(models=["gpt-4o"]) as upstream:
+        monkeypatch.setenv("OPENAI_BASE_URL", upstream.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "test-key")
+        exec(program, {"__name__": "__main__"})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

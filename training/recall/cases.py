@@ -77,7 +77,7 @@ def count(text: str) -> int:
 
 
 def public(folder: Path, name: str) -> list[Case]:
-    """A set in the format that docs/recall.md describes."""
+    """A set in the format that docs/training.md describes."""
     cases = []
     with lzma.open(folder / f"{name}.jsonl.xz", "rt", encoding="utf-8") as file:
         for row in map(json.loads, file):

@@ -2,7 +2,7 @@
 
     python training/statements/fit.py FOLDER
 
-docs/rules.md says what FOLDER must hold.
+docs/training.md says what FOLDER must hold.
 """
 
 import argparse
