@@ -1,11 +1,13 @@
 """Reading the conversation files that users bring, and writing files atomically."""
 
+import io
 import json
+import lzma
 import os
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from context_mode.errors import InputError
 from context_mode.formats.exports.fields import located
@@ -25,7 +27,7 @@ def read_transcript(
     sources = read_sources(file, format, conversation)
     if len(sources) > 1:
         raise InputError(
-            f"{_name_of(file)}: it holds {len(sources):,} conversations; choose one "
+            f"{name_of(file)}: it holds {len(sources):,} conversations; choose one "
             f"with conversation= and its number, its id or words of its title"
             f"{_examples(dict(enumerate(sources, 1)))}"
         )
@@ -39,7 +41,7 @@ def read_sources(
 
     That is its number from 1, its id, its title, or words that only its title has.
     """
-    name = _name_of(file)
+    name = name_of(file)
     with located(name):
         text = _read_text(file)
     sources = find_conversations(name, text, format)
@@ -47,6 +49,12 @@ def read_sources(
         return sources
     with located(name):
         return [_choose(sources, str(conversation))]
+
+
+def name_of(file: FileLike) -> str:
+    if isinstance(file, str | os.PathLike):
+        return os.fspath(file)
+    return "standard input"
 
 
 def write_json(path: str | os.PathLike[str], value: object) -> None:
@@ -95,12 +103,6 @@ def _replace_file(target: Path, data: bytes) -> None:
         Path(temporary).unlink(missing_ok=True)
 
 
-def _name_of(file: FileLike) -> str:
-    if isinstance(file, str | os.PathLike):
-        return os.fspath(file)
-    return "standard input"
-
-
 def _read_text(file: FileLike) -> str:
     try:
         data = _read_bytes(file)
@@ -108,7 +110,16 @@ def _read_text(file: FileLike) -> str:
         raise InputError(f"it can't be read: {error.strerror}") from error
     if data.startswith(b"PK\x03\x04"):  # as ChatGPT and Claude send their exports
         raise InputError("it is a zip archive; unpack it, and give the JSON file in it")
+    if data.startswith(b"\xfd7zXZ\x00"):
+        data = _decompress(data)
     return text_in(data)
+
+
+def _decompress(data: bytes) -> bytes:
+    try:
+        return _read_bytes(cast(BinaryIO, lzma.LZMAFile(io.BytesIO(data))))
+    except (lzma.LZMAError, EOFError) as error:
+        raise InputError(f"it is a damaged xz file ({error})") from None
 
 
 def _read_bytes(file: FileLike) -> bytes:

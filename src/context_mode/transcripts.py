@@ -67,9 +67,17 @@ class Source(NamedTuple):
 
     name: str
     reader: Callable[[str], Transcript]
+    line: int | None = None  # where it starts, in JSON Lines of many
+
+    @property
+    def place(self) -> str:
+        """Its name, with its line if it has one, for errors to begin with."""
+        if self.line is None:
+            return self.name
+        return f"{self.name} (line {self.line})"
 
     def read(self) -> Transcript:
-        with located(self.name):
+        with located(self.place):
             return self.reader(self.name)
 
 
@@ -82,16 +90,18 @@ def find_conversations(name: str, text: str, format: str | None = None) -> list[
     records = _unwrap(records)
     values = [record.value for record in records]
     readers: list[Callable[[str], Transcript]]
+    lines = {}  # by the conversation's number
     if sessions := exports.session_readers(records):
         readers = [partial(_read_export, session, format) for session in sessions]
     elif _are_conversations(values):
         readers = [partial(_read_conversation, value, format) for value in values]
+        lines = {number: record.line for number, record in enumerate(records, 1)}
     else:
         readers = [partial(_read_conversation, values, format)]
     if len(readers) == 1:
         return [Source(name, readers[0])]
     return [
-        Source(f"{name}, conversation {number}", reader)
+        Source(f"{name}, conversation {number}", reader, lines.get(number))
         for number, reader in enumerate(readers, 1)
     ]
 

@@ -70,6 +70,23 @@ def test_the_files_clock_freezes_it_and_cools_the_cache(replayed):
         assert cold[f"{way}_reused"] == 0
 
 
+def test_bills_are_also_given_against_the_budget_once_it_is_outgrown(replayed):
+    replay = replayed([talk(30, MORNING), talk(2)], "--budget", 1000, "--first", 1)
+    sizes = [
+        call["sent_tokens"] for call in replay["calls"] if call["raw_tokens"] > 1000
+    ]
+    outgrown = replay["totals"]["sent"]["outgrown"]
+    assert outgrown["size"] == pytest.approx(sum(sizes) / len(sizes) / 10, abs=0.05)
+    assert outgrown["prefix"] == outgrown["size"]  # too short to be cached
+    assert replayed(talk(2))["totals"]["sent"]["outgrown"] is None
+
+
+def test_untimed_ignores_the_files_clock(replayed):
+    first, second = replayed(talk(2, MORNING), "--untimed")["calls"]
+    assert second["at"] - first["at"] == 120
+    assert first["at"] == replayed(talk(2))["calls"][0]["at"]
+
+
 def test_a_window_that_slides_loses_its_cache(replayed):
     totals = replayed(talk(120), "--budget", 3000)["totals"]
     assert (

@@ -65,6 +65,12 @@ conversation = click.option(
     metavar="N|ID|TITLE",
     help="In a file of many, the one with this number, id or words in its title.",
 )
+first = click.option(
+    "--first",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Take only the first N conversations of each file.",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

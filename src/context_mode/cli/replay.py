@@ -36,6 +36,12 @@ _MOST_EVENTS = 60
 @options.mode
 @options.system
 @options.tokenizer
+@click.option(
+    "--untimed",
+    is_flag=True,
+    help="Ignore the file's times, and take a message to come every minute.",
+)
+@options.first
 @options.format
 @options.conversation
 @options.as_json
@@ -46,6 +52,8 @@ _MOST_EVENTS = 60
 )
 def command(
     files: tuple[str, ...],
+    untimed: bool,
+    first: int | None,
     format: str | None,
     conversation: str | None,
     as_json: bool,
@@ -60,8 +68,9 @@ def command(
     """
     recordings = []
     for file in files:
-        for source in read_sources(options.input_file(file), format, conversation):
-            recordings.append(Recording.of(source.read()))
+        sources = read_sources(options.input_file(file), format, conversation)
+        for source in sources[:first]:
+            recordings.append(Recording.of(source.read(), use_times=not untimed))
     if html and _is_among(html, files):
         raise click.UsageError(
             "--html names a file that is being replayed; "
@@ -113,8 +122,7 @@ def _report(replay: Replay) -> list[str]:
     ]
     if not replay.timed:
         lines.append(
-            "The file has no times, so its messages are taken to be "
-            f"{PACE:g} seconds apart."
+            f"With no times, its messages are taken to be {PACE:g} seconds apart."
         )
     if replay.note:
         lines.append(replay.note)
@@ -146,7 +154,7 @@ def _costs(calls: list[ModelCall]) -> list[str]:
         rows.append(
             [name, figures["tokens"], saved, reused, figures["uncached_tokens"]]
         )
-    return [*table(rows), "", *_bills(totals)]
+    return [*table(rows), "", *_bills(totals), *_outgrown(totals)]
 
 
 def _bills(totals: dict[str, dict[str, Any]]) -> list[str]:
@@ -156,6 +164,17 @@ def _bills(totals: dict[str, dict[str, Any]]) -> list[str]:
         cells = [f"{bill['tokens']:,} ({bill['percent']:.0f}%)" for bill in bills]
         rows.append([name, *cells])
     return table(rows)
+
+
+def _outgrown(totals: dict[str, dict[str, Any]]) -> list[str]:
+    if totals["sent"]["outgrown"] is None:
+        return []
+    rows: list[list[object]] = [["", "size", *RULES]]
+    for approach, name in _APPROACHES.items():
+        shares = totals[approach]["outgrown"].values()
+        rows.append([name, *(f"{share:.0f}%" for share in shares)])
+    title = "A call's size and bill against the budget, once the history is over it:"
+    return ["", title, *table(rows)]
 
 
 def _event_line(event: Event, timed: bool) -> str:

@@ -35,11 +35,11 @@ class Recording:
     pins: list[str] = field(default_factory=list)  # those that were pinned by hand
 
     @classmethod
-    def of(cls, transcript: Transcript) -> Self:
+    def of(cls, transcript: Transcript, use_times: bool = True) -> Self:
         recording = cls(transcript.name, transcript.messages)
         # Loading checks a saved file, and gives a time to each message that lacks one.
         loaded = Conversation.load(transcript, store=MemoryStore())
-        recording.timed = any(at is not None for at in transcript.times)
+        recording.timed = use_times and any(at is not None for at in transcript.times)
         if recording.timed:
             recording.times = [at.timestamp() for at in loaded.times]
         else:
@@ -70,6 +70,10 @@ class Recording:
         )
         return max(LANGUAGES, key=counts.__getitem__)
 
+    @property
+    def has_calls(self) -> bool:
+        return any(self.codec.read(message).calls for message in self.messages)
+
     def empty_conversation(self, **changes: Any) -> Conversation:
         """Return one in memory that is set up as this one was, but for `changes`."""
         chat = Conversation(**self.settings | changes)
@@ -80,6 +84,11 @@ class Recording:
 
 def paced(start: float, count: int) -> list[float]:
     return [start + PACE * number for number in range(count)]
+
+
+def texts_of(messages: list[Payload], codec: ProviderCodec) -> list[str]:
+    """Return all that can be read in each message, calls and results included."""
+    return [codec.read(message).full_text for message in messages]
 
 
 def all_messages(prompt: Prompt) -> list[Payload]:

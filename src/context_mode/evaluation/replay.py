@@ -109,6 +109,7 @@ def totals_of(calls: list[ModelCall]) -> dict[str, dict[str, Any]]:
             "reused_percent": round(100 * reused / (tokens or 1), 1),
             "uncached_tokens": tokens - reused,
             "billed": _bills_of(calls, approach),
+            "outgrown": _outgrown_shares(calls, approach),
         }
     return totals
 
@@ -120,6 +121,21 @@ def _bills_of(calls: list[ModelCall], approach: str) -> dict[str, dict[str, floa
         raw = sum(call.billed["raw"][rule] for call in calls)
         bills[rule] = {"tokens": tokens, "percent": round(100 * tokens / (raw or 1), 1)}
     return bills
+
+
+def _outgrown_shares(calls: list[ModelCall], approach: str) -> dict[str, float] | None:
+    """Return a call's size and bills once the history has outgrown the budget.
+
+    They are in percent of the budget. There are none if it never does.
+    """
+    outgrown = [call for call in calls if call.raw_tokens > call.budget]
+    if not outgrown:
+        return None
+    sums = {"size": sum(getattr(call, f"{approach}_tokens") for call in outgrown)}
+    for rule in RULES:
+        sums[rule] = sum(call.billed[approach][rule] for call in outgrown)
+    budgets = sum(call.budget for call in outgrown)
+    return {name: round(100 * tokens / budgets, 1) for name, tokens in sums.items()}
 
 
 def replay(

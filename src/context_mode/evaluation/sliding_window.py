@@ -23,7 +23,7 @@ class SlidingWindow:
         self._limit = int(settings.budget_for() / settings.safety)
         self._fixed = REQUEST_FRAMING + self._counter.tools(tools)  # in every prompt
         self._system_texts: list[str] = []
-        self._messages: list[Payload] = []
+        self.messages: list[Payload] = []  # all but the system messages
         self._tokens_before = [0]  # for each of the messages, and for their end
         self._turn_starts: list[int] = []
         self._step_starts: list[int] = []
@@ -49,11 +49,11 @@ class SlidingWindow:
             self._codec.shape.reply_spans_messages and self._last_role == "assistant"
         )
         if message.role == "user" and not message.results:
-            self._turn_starts.append(len(self._messages))
+            self._turn_starts.append(len(self.messages))
         elif message.role == "assistant" and not continues_reply:
-            self._step_starts.append(len(self._messages))
+            self._step_starts.append(len(self.messages))
         self._last_role = message.role
-        self._messages.append(payload)
+        self.messages.append(payload)
         self._tokens_before.append(self._tokens_before[-1] + tokens)
 
     def start(self, extra: int = 0) -> int:
@@ -61,7 +61,7 @@ class SlidingWindow:
 
         That is the start of a turn or, when one turn is too long, of a step.
         """
-        excess = self._tokens_before[-1] + self._fixed + extra - self._limit
+        excess = self._tokens_before[-1] + extra - self.room
         earliest = bisect_left(self._tokens_before, excess)
         if earliest == 0:
             return 0
@@ -69,7 +69,7 @@ class SlidingWindow:
             place = bisect_left(starts, earliest)
             if place < len(starts):
                 return starts[place]
-        return len(self._messages)
+        return len(self.messages)
 
     def tokens(self, start: int, extra: int = 0) -> int:
         """Return the tokens of a prompt that starts at this index."""
@@ -79,7 +79,19 @@ class SlidingWindow:
     @property
     def fixed_tokens(self) -> int:
         """The tokens of what every prompt carries."""
-        return self.tokens(len(self._messages))
+        return self.tokens(len(self.messages))
+
+    @property
+    def room(self) -> int:
+        """The tokens that are left for the messages, before the safety margin."""
+        return self._limit - self._fixed
+
+    @property
+    def system_messages(self) -> list[Payload]:
+        """The system prompt as one message, if there is one."""
+        if not self._system_texts:
+            return []
+        return [self._codec.compose("system", "\n\n".join(self._system_texts), {})]
 
     def ask(self, question: str) -> tuple[list[Payload], int]:
         """Return the prompt if the user said this next, and its tokens."""
@@ -88,9 +100,6 @@ class SlidingWindow:
         start = self.start(extra)
         if start and start not in self._turn_starts:
             # The new turn fits, so there is no need for the end of the one before.
-            start = len(self._messages)
-        prompt = [*self._messages[start:], asked]
-        if self._system_texts:
-            system = "\n\n".join(self._system_texts)
-            prompt.insert(0, self._codec.compose("system", system, {}))
+            start = len(self.messages)
+        prompt = [*self.system_messages, *self.messages[start:], asked]
         return prompt, self.tokens(start, extra)

@@ -12,7 +12,8 @@ _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 
 class Record(NamedTuple):
     place: str  # such as "line 12"
-    value: Any  # an InputError in place of a line that is not JSON
+    value: Any  # an InputError in place of a line that is not JSON, which names that line
+    line: int | None = None  # where a top-level value starts
 
 
 def parse_records(text: str, first_line: int = 1) -> list[Record]:
@@ -34,7 +35,7 @@ def parse_records(text: str, first_line: int = 1) -> list[Record]:
             raise InputError(f"line {line}: it is nested too deeply") from None
         except ValueError:
             raise InputError(f"line {line}: a number is too long") from None
-        records.append(Record(f"line {line}", value))
+        records.append(Record(f"line {line}", value, line))
     return records
 
 
