@@ -12,9 +12,9 @@ from context_mode.strategies.statements import (
     Stages,
     Statement,
     is_out_of_character,
-    read,
-    stage_after,
+    read_all,
     tuning,
+    with_stages,
 )
 
 _MOST_DOUBTFUL = 4
@@ -39,12 +39,15 @@ class RuleBook(RuleIndex):
         super().__init__()
         self._stages = Stages()
 
-    def add(self, entry: Entry) -> None:
-        """Read the next user message."""
+    def extend(self, entries: Sequence[Entry]) -> None:
+        """Read the next user messages."""
+        texts = [entry.stated_text for entry in entries]
+        for entry, statements in zip(entries, read_all(texts), strict=True):
+            if any(map(_matters, statements)):
+                self._add(entry, statements)
+
+    def _add(self, entry: Entry, statements: list[Statement]) -> None:
         own = entry.stated_text
-        statements = read(own)
-        if not any(map(_matters, statements)):
-            return
         meant = self._meant(statements, own)
         self._stages.add(entry.index, statements)
         self._begin(entry.index)
@@ -87,12 +90,11 @@ class RuleBook(RuleIndex):
         stage = self._stages.current
         if stage is Stage.NONE or is_out_of_character(text):
             return dict(enumerate(statements))
-        meant = {}
-        for number, statement in enumerate(statements):
-            stage = stage_after(stage, [statement])
-            if stage is Stage.NONE or _is_about(statement, _TOPICS_AT[stage]):
-                meant[number] = statement
-        return meant
+        return {
+            number: statement
+            for number, (statement, after) in enumerate(with_stages(stage, statements))
+            if after is Stage.NONE or _is_about(statement, _TOPICS_AT[after])
+        }
 
     def _hold(self, parts: list[Part], entry: Entry) -> None:
         text = entry.own_text[parts[0].start : parts[-1].end]
@@ -135,7 +137,7 @@ class RuleBook(RuleIndex):
         """Return what a cancellation that names no rule means: all, or the last."""
         if len(entry.own_text) - len(statement.text) > _MOST_BESIDE_A_BLANKET:
             return []
-        if statement.topics[statement.topic] < tuning.RETIRES:
+        if statement.topics[statement.topic] < tuning.BLANKET_TOPIC:
             return []
         standing = [self._held[rule.number] for rule in self.standing]
         if statement.topic == "all":
@@ -221,7 +223,7 @@ def _is_doubtful(statement: Statement) -> bool:
 
 
 def _is_about(statement: Statement, topics: Sequence[str]) -> bool:
-    return sum(statement.topics[topic] for topic in topics) >= tuning.KIND
+    return sum(statement.topics[topic] for topic in topics) >= tuning.ABOUT_STAGE
 
 
 def _rule_parts(

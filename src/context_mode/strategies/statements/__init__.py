@@ -4,12 +4,18 @@ The rule finder and long-term memory both act on what it says.
 """
 
 from context_mode.strategies.statements.labels import Odds
-from context_mode.strategies.statements.reading import Statement, judge_alone, read
+from context_mode.strategies.statements.reading import (
+    Statement,
+    judge_alone,
+    read,
+    read_all,
+)
 from context_mode.strategies.statements.staging import (
     Stage,
     Stages,
     is_out_of_character,
     stage_after,
+    with_stages,
 )
 
 __all__ = [
@@ -20,5 +26,7 @@ __all__ = [
     "is_out_of_character",
     "judge_alone",
     "read",
+    "read_all",
     "stage_after",
+    "with_stages",
 ]
