@@ -66,4 +66,4 @@ def as_chat(prompt: list[Payload], codec: ProviderCodec) -> list[Payload]:
             builder.extend_reply(message.text)
         for call in message.calls:
             builder.add_call(call.name, call.arguments, call.id)
-    return builder.chat.messages
+    return builder.finish().messages

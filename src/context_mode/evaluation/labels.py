@@ -3,6 +3,7 @@
 docs/evaluation.md describes the format.
 """
 
+import unicodedata
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -73,7 +74,8 @@ def read_labelled(source: Source) -> Labelled:
 
 def without_spaces(text: str) -> str:
     """Return a text in the form in which it is compared, since quoting rewraps it."""
-    return "".join(text.split())
+    # A label that was typed has composed accents, and its message may not.
+    return "".join(unicodedata.normalize("NFC", text).split())
 
 
 def _read_question(fields: Payload, texts: list[str]) -> Question:

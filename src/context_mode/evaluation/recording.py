@@ -49,6 +49,10 @@ class Recording:
             recording.pins = [pin.text for pin in loaded.pins if pin.message is None]
         loaded.delete()
         try:
+            if transcript.saved:
+                # Loading asks less of a saved message than adding it again will.
+                for number, message in enumerate(transcript.messages, 1):
+                    recording.codec.accept(message, number)
             recording.tools = accept_tools(transcript.tools)
             recording.settings |= Settings(system=transcript.system).chosen()
         except (InputError, SettingsError) as error:

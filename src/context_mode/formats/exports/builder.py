@@ -35,6 +35,8 @@ class ChatBuilder:
         self.unanswered: list[str] = []  # the ids of the latest reply's open calls
         self._calls = 0
         self._result_index = 0  # where the next result of the latest reply goes
+        # Messages that grew, each with its new paragraphs. They are joined once.
+        self._additions: list[tuple[Payload, list[str]]] = []
 
     def add_system(self, text: str) -> None:
         if text.strip():
@@ -54,7 +56,7 @@ class ChatBuilder:
             return
         if self._last_role == "tool":
             # A user message would open a turn in the middle of a tool loop.
-            self.chat.messages[-1]["content"] += f"\n\n{text}"
+            self._add_paragraph(text)
         else:
             self.add_user([harness_text(text)])
 
@@ -67,8 +69,7 @@ class ChatBuilder:
         if self._last_role != "assistant":
             self.add_reply(text)
         elif text:
-            reply = self.chat.messages[-1]
-            reply["content"] = join_paragraphs([reply["content"] or "", text])
+            self._add_paragraph(text)
 
     def add_call(self, name: str, arguments: object, id: str = "") -> None:
         """Add a call to the reply under way, or start one. An id is made if need be."""
@@ -103,6 +104,10 @@ class ChatBuilder:
 
     def finish(self, started: float | None = None) -> ExportedChat:
         """Return the conversation. If no message has a time, they get `started`."""
+        for message, paragraphs in self._additions:
+            if message["content"] is not None:
+                paragraphs.insert(0, message["content"])
+            message["content"] = "\n\n".join(paragraphs)
         times = self.chat.times
         if all(at is None for at in times):
             self.chat.times = [started] * len(times)
@@ -118,6 +123,13 @@ class ChatBuilder:
         self._append({"role": "assistant", "content": text})
         self.unanswered = []
         self._result_index = len(self.chat.messages)
+
+    def _add_paragraph(self, text: str) -> None:
+        last = self.chat.messages[-1]
+        if not self._additions or self._additions[-1][0] is not last:
+            self._additions.append((last, []))
+        _, paragraphs = self._additions[-1]
+        paragraphs.append(text)
 
     def _append(self, message: Payload) -> None:
         self.chat.messages.append(message)
