@@ -12,7 +12,7 @@ _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 
 class Record(NamedTuple):
     place: str  # such as "line 12"
-    value: Any  # an InputError in place of a line that is not JSON, which names that line
+    value: Any  # an InputError in place of a line that is not JSON
     line: int | None = None  # where a top-level value starts
 
 
