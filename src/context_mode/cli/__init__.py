@@ -47,6 +47,7 @@ _SUBCOMMANDS = {
     "eval": _Subcommand(
         "evaluate", "Measure what the prompts remember, beside the alternatives."
     ),
+    "score": _Subcommand("score", "Score labelled conversations and agents' runs."),
 }
 
 
