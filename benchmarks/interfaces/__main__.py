@@ -5,11 +5,12 @@ It needs the dev extra, Redis and Postgres.
 
 import argparse
 import statistics
+import sys
 from collections.abc import Iterable
 from itertools import islice
 
 import context_mode as cm
-from benchmarks.interfaces.history import Exchange, exchanges, messages_of
+from benchmarks.interfaces.history import Exchange, exchanges, exchanges_in, messages_of
 from benchmarks.interfaces.rows import ROWS, Row, Trial, run_python
 from benchmarks.interfaces.services import Services, running
 from context_mode.cache import cache
@@ -28,7 +29,7 @@ START_UPS = {
 def main() -> None:
     options = parse_options()
     needed = max(options.sizes) // 2 + LATER_EXCHANGES
-    said = list(islice(exchanges(options.language), needed))
+    said = chosen_exchanges(options, needed)
     # The first call loads the tokenizer and the weights, which no row should pay for.
     cm.fit(messages_of(said[-100:])[:-1], 1000)
 
@@ -49,11 +50,25 @@ def main() -> None:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
-    parser.add_argument("--language", choices=["en", "zh"], default="en")
+    text = parser.add_mutually_exclusive_group()
+    text.add_argument("--language", choices=["en", "zh"], default="en")
+    text.add_argument("--text", metavar="FILE", help="take the messages from this file")
     parser.add_argument(
         "--only", nargs="+", default=[""], help="rows whose names hold one of these"
     )
     return parser.parse_args()
+
+
+def chosen_exchanges(options: argparse.Namespace, count: int) -> list[Exchange]:
+    if options.text is None:
+        return list(islice(exchanges(options.language), count))
+    try:
+        said = list(islice(exchanges_in(options.text), count))
+    except cm.InputError as error:
+        sys.exit(str(error))
+    if not said:
+        sys.exit(f"{options.text}: it has no user message with a reply")
+    return said
 
 
 def chosen(names: Iterable[str], wanted: list[str]) -> list[str]:

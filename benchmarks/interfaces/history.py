@@ -1,10 +1,13 @@
-"""Conversations that nothing in the product was fitted or tuned on."""
+"""The conversations that are timed: generated ones, or those of a file."""
 
 import random
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate
+from itertools import accumulate, cycle, pairwise
 from pydoc_data.topics import topics
+
+from context_mode.files import read_sources
+from context_mode.formats import codec_named
 
 Message = dict[str, str]
 Exchange = tuple[Message, Message]
@@ -16,10 +19,16 @@ _ASKS = {
 _TICKET_SHARE = 0.1  # of the questions, which name a ticket's number
 _SENTENCE = re.compile(r"[A-Z][a-z][\w ,'()-]{30,200}\.(?= )")
 _CHINESE_WORDS = 20_000
+_LONGEST_MESSAGE = 3000  # characters; a longer question may not fit the budget
+
+
+def exchanges_in(file: str) -> Iterator[Exchange]:
+    """Yield the texts of a file's questions and replies, round and round."""
+    return cycle(_recorded_exchanges(file))
 
 
 def exchanges(language: str) -> Iterator[Exchange]:
-    """Yield questions and replies without end.
+    """Yield questions and replies without end, which nothing was tuned on.
 
     They have about 200 and 1,000 characters, or a third of that in Chinese.
     """
@@ -39,6 +48,20 @@ def exchanges(language: str) -> Iterator[Exchange]:
 
 def messages_of(said: Iterable[Exchange]) -> list[Message]:
     return [message for exchange in said for message in exchange]
+
+
+def _recorded_exchanges(file: str) -> Iterator[Exchange]:
+    for source in read_sources(file):
+        transcript = source.read()
+        messages = map(codec_named(transcript.format).read, transcript.messages)
+        said = [
+            {"role": message.role, "content": message.text}
+            for message in messages
+            if message.text.strip() and len(message.text) <= _LONGEST_MESSAGE
+        ]
+        for question, reply in pairwise(said):
+            if question["role"] == "user" and reply["role"] == "assistant":
+                yield question, reply
 
 
 def _english(rng: random.Random) -> Callable[[], str]:

@@ -14,9 +14,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from support.natives import WRITERS, translated
+
 import context_mode as cm
+from benchmarks.interfaces.exports import chatgpt_export, claude_code_log
 from benchmarks.interfaces.history import Exchange, Message
-from benchmarks.interfaces.services import BUDGET, MODEL, Services, stored
+from benchmarks.interfaces.services import BUDGET, MODEL, SYSTEM, Services, stored
 from benchmarks.interfaces.turns import INTERFACES, Interface
 from context_mode.cache import cache
 
@@ -56,15 +59,22 @@ def cold_fit(trial: Trial) -> float:
     return _milliseconds(cm.fit, messages, BUDGET, model=MODEL)
 
 
-def storing(trial: Trial) -> float:
-    return _milliseconds(stored, trial.history, trial.services.sqlite)
+def cold_fit_request(format: str, trial: Trial) -> float:
+    writer = WRITERS[format]
+    body = writer.body(translated(writer, [*trial.history, trial.question]), SYSTEM, [])
+    return _milliseconds(cm.fit_request, body, BUDGET, model=MODEL)
 
 
-def first_prompt(trial: Trial) -> float:
+def storing(store_name: str, trial: Trial) -> float:
+    return _milliseconds(stored, trial.history, trial.services.stores[store_name])
+
+
+def first_prompt(store_name: str, trial: Trial) -> float:
+    store = trial.services.stores[store_name]
     # Two messages short of a snapshot's block, so that the most is left to derive.
-    id = stored(trial.history[:-2], trial.services.sqlite).id
+    id = stored(trial.history[:-2], store).id
     cache.clear()
-    return _milliseconds(_open_and_ask, id, trial)
+    return _milliseconds(_open_and_ask, id, store, trial)
 
 
 def memory(trial: Trial) -> float:
@@ -73,15 +83,18 @@ def memory(trial: Trial) -> float:
     cache.clear()
     gc.collect()
     tracemalloc.start()
-    _open_and_ask(id, trial)
+    _open_and_ask(id, trial.services.sqlite, trial)
     gc.collect()
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     return held / sum(len(message["content"].encode()) for message in trial.history)
 
 
-def command(*words: str) -> Row:
-    """Return the row of a command, in which FILE, URL and ID stand for the trial's."""
+def command(*words: str, write: Callable[[list[Message]], str] = json.dumps) -> Row:
+    """Return the row of a command, in which FILE, URL and ID stand for the trial's.
+
+    `write` makes the file's text of the history.
+    """
 
     def row(trial: Trial) -> float:
         # It gets a store of its own, since `list` reads all that is in one.
@@ -89,7 +102,7 @@ def command(*words: str) -> Row:
         store = folder / "store.db"
         os.environ["CONTEXT_MODE_STORE"] = str(store)
         file = trial.services.sqlite.with_name("history.json")
-        file.write_text(json.dumps(trial.history))
+        file.write_text(write(trial.history))
         values = {"FILE": str(file), "URL": trial.services.model_url}
         if "ID" in words or "list" in words:
             values["ID"] = stored(trial.history, store).id
@@ -109,14 +122,25 @@ def run_python(arguments: list[str]) -> float:
 ROWS: dict[str, Row] = {
     **{name: partial(warm_turn, each) for name, each in INTERFACES.items()},
     "fit, cold": cold_fit,
-    "adding them all to SQLite": storing,
-    "first prompt from SQLite": first_prompt,
+    **{
+        f"fit_request, cold: {name}": partial(cold_fit_request, name)
+        for name in WRITERS
+    },
+    "adding them all to SQLite": partial(storing, "SQLite"),
+    "adding them all to Postgres": partial(storing, "Postgres"),
+    "first prompt from SQLite": partial(first_prompt, "SQLite"),
+    "first prompt from Postgres": partial(first_prompt, "Postgres"),
     "memory, times the text": memory,
     "command: fit": command("fit", "FILE", "--ask", "What did we say about classes?"),
     "command: chat, one turn": command(
         "chat", "--base-url", "URL", "--resume", "ID", "What is a class?"
     ),
     "command: import": command("import", "FILE"),
+    "command: import, Claude Code": command("import", "FILE", write=claude_code_log),
+    "command: import, ChatGPT": command("import", "FILE", write=chatgpt_export),
+    "command: import, ChatGPT, with --user": command(
+        "import", "FILE", "--user", "ada", write=chatgpt_export
+    ),
     "command: export": command("export", "ID"),
     "command: show": command("show", "ID"),
     "command: list": command("list"),
@@ -124,8 +148,8 @@ ROWS: dict[str, Row] = {
 }
 
 
-def _open_and_ask(id: str, trial: Trial) -> None:
-    cm.Conversation(id, store=trial.services.sqlite).build_prompt(trial.question)
+def _open_and_ask(id: str, store: Path | str, trial: Trial) -> None:
+    cm.Conversation(id, store=store).build_prompt(trial.question)
 
 
 def _milliseconds(

@@ -19,6 +19,7 @@ from benchmarks.interfaces.history import Message
 
 BUDGET = 4000
 MODEL = "gpt-4o"
+SYSTEM = "You are a helpful assistant."
 
 
 @dataclass
@@ -29,6 +30,10 @@ class Services:
     model_url: str
     server_url: str
     runner: asyncio.Runner
+
+    @property
+    def stores(self) -> dict[str, Path | str]:
+        return {"SQLite": self.sqlite, "Postgres": self.postgres_url}
 
 
 @contextmanager

@@ -10,10 +10,11 @@ from functools import partial
 from typing import Any
 
 import httpx2
+from support.natives import WRITERS, translated
 
 import context_mode as cm
 from benchmarks.interfaces.history import Message
-from benchmarks.interfaces.services import BUDGET, MODEL, Services, stored
+from benchmarks.interfaces.services import BUDGET, MODEL, SYSTEM, Services, stored
 
 Turn = Callable[[Message, Message], object]
 Interface = Callable[[list[Message], Services], Turn]
@@ -65,6 +66,19 @@ def asynchronous(history: list[Message], services: Services) -> Turn:
 
 def fit(history: list[Message], services: Services) -> Turn:
     return _resending(history, partial(cm.fit, budget=BUDGET, model=MODEL))
+
+
+def fit_request(format: str, history: list[Message], services: Services) -> Turn:
+    writer = WRITERS[format]
+
+    def convert(message: Message) -> Any:
+        (native,) = translated(writer, [message])
+        return native
+
+    def send(messages: list[Any]) -> None:
+        cm.fit_request(writer.body(messages, SYSTEM, []), BUDGET, model=MODEL)
+
+    return _resending(history, send, convert)
 
 
 # The adapters
@@ -217,6 +231,7 @@ INTERFACES: dict[str, Interface] = {
     "SQLite, opened per request": opened_per_request,
     "async, in memory": asynchronous,
     "fit, warm": fit,
+    **{f"fit_request, warm: {name}": partial(fit_request, name) for name in WRITERS},
     "openai client, with its HTTP call": openai_client,
     "anthropic client, with its HTTP call": anthropic_client,
     "LangChain adapter": langchain,
