@@ -5,6 +5,7 @@ import pytest
 from support import exports as e
 
 import context_mode as cm
+from context_mode.conversation.past_cache import PastCache
 
 
 def written(value, name="conversations.json"):
@@ -31,6 +32,22 @@ def test_every_command_reads_every_export(run, name):
     assert "Passed" in run("eval", name, *flags).stdout
     id = run("import", name).stdout.strip()
     assert e.OUTPUT in run("show", id).stdout
+
+
+def test_a_users_conversations_are_indexed_once_at_the_end(run, monkeypatch):
+    keep_snapshots = PastCache.keep_snapshots
+    stored_by_then = []
+
+    def watched(past, own):
+        stored_by_then.append(len(cm.open_store().conversations("ada")))
+        keep_snapshots(past, own)
+
+    monkeypatch.setattr(PastCache, "keep_snapshots", watched)
+    talks = [e.chatgpt_talk(f"c{n}", f"Locker {n} is open.", "OK.") for n in range(5)]
+    run("import", written(talks), "--user", "ada")
+    assert stored_by_then == [5]
+    quotes = cm.Conversation("new", user="ada").search("locker 3", 1)
+    assert [quote.text for quote in quotes] == ["Locker 3 is open."]
 
 
 def test_importing_again_changes_nothing(run):

@@ -76,6 +76,7 @@ def command(
             continue
         if len(files) == 1 and len(sources) == 1:
             importer.import_one(sources[0], id)
+            importer.index_users()
             return
         if id is not None:
             raise click.UsageError(
@@ -86,6 +87,7 @@ def command(
         if len(files) > 1:
             label += f" (file {number:,} of {len(files):,})"
         importer.import_many(sources, label)
+    importer.index_users()
     click.echo(importer.summary(), err=True)
     if importer.outcomes[Outcome.FAILED]:
         sys.exit(1)
@@ -96,6 +98,7 @@ class Importer:
         self._store = store
         self._user = user
         self.outcomes: Counter[Outcome] = Counter()
+        self._latest: dict[str | None, Conversation] = {}  # that was made for each user
 
     def import_one(self, source: Source, id: str | None) -> None:
         """Import a conversation that is alone, where any failure is the command's."""
@@ -132,6 +135,11 @@ class Importer:
                 if outcome is not Outcome.EMPTY:
                     progress.echo(one_line(id))
 
+    def index_users(self) -> None:
+        """Prepare recall across each user's conversations, once for all of them."""
+        for chat in self._latest.values():
+            chat.index_past()
+
     def report(self, error: Exception) -> None:
         self.outcomes[Outcome.FAILED] += 1
         click.echo(f"Error: {error_line(error)}", err=True)
@@ -156,9 +164,16 @@ class Importer:
         return Outcome.IMPORTED
 
     def _create(self, transcript: Transcript, id: str | None) -> Conversation:
-        return Conversation.load(
-            transcript, id, store=self._store, user=self._user, system=transcript.system
+        chat = Conversation.load(
+            transcript,
+            id,
+            store=self._store,
+            user=self._user,
+            system=transcript.system,
+            index_past=False,
         )
+        self._latest[chat.user] = chat
+        return chat
 
     def _extend(self, transcript: Transcript, id: str) -> Outcome:
         """Add what a stored conversation lacks, if the file only goes on from it."""

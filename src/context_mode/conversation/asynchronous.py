@@ -90,5 +90,6 @@ class AsyncConversation:
     redact = _awaited(Conversation.redact)
     to_dict = _awaited(Conversation.to_dict)
     save = _awaited(Conversation.save)
+    index_past = _awaited(Conversation.index_past)
     delete = _awaited(Conversation.delete)
     close = _awaited(Conversation.close)

@@ -496,12 +496,14 @@ class Conversation:
         store: StoreLike | None = None,
         user: str | None = None,
         conversation: int | str | None = None,
+        index_past: bool = True,
         **options: Any,
     ) -> Self:
         """Open a saved file, a file of messages or an export.
 
         It lives in memory, unless `id` or `store` is given. In a file of many,
-        `conversation` chooses one by its number, its id or words of its title.
+        `conversation` chooses one by its number, its id or words of its title. To load
+        thousands for one user, pass `index_past=False`, and call `index_past()` once.
         """
         if not isinstance(path, Transcript):
             path = read_transcript(path, options.get("format"), conversation)
@@ -528,12 +530,22 @@ class Conversation:
             chat._log.write(decide)
             loaded = cls(chat.id, store=place, **options)
             loaded._keep_snapshots(0)
-            loaded._keep_past_snapshots()
+            if index_past:
+                loaded.index_past()
         except Exception as error:
             if error is not taken:
                 chat.delete()
             raise
         return loaded
+
+    def index_past(self) -> None:
+        """Index the user's other conversations now, so that no prompt waits for that.
+
+        A new conversation does so by itself. It takes a look at each of the others.
+        """
+        with suppress(ContextModeError), self._log:
+            if past := self._past():
+                past.keep_snapshots(self.id)
 
     def delete(self) -> None:
         """Purge the conversation, with the memories and records that came from it."""
@@ -599,7 +611,7 @@ class Conversation:
         if completes_block(start, start + len(messages)):
             self._keep_snapshots(start)
         if not start:
-            self._keep_past_snapshots()
+            self.index_past()
         self._summarise(None)
         if self._meter:
             self._meter.report(self.id, messages, at, self._on_turn)
@@ -609,12 +621,6 @@ class Conversation:
         """The messages are stored, so the caller must not see a failure and retry."""
         with suppress(ContextModeError), self._log as log:
             log.keep_snapshots(self._settings(), since)
-
-    def _keep_past_snapshots(self) -> None:
-        """Index the user's earlier conversations as a new one starts, for later use."""
-        with suppress(ContextModeError), self._log:
-            if past := self._past():
-                past.keep_snapshots(self.id)
 
     def _summarise(self, now: float | None) -> None:
         if self._summarizer:
