@@ -2,7 +2,6 @@
 
 import io
 import json
-import lzma
 import os
 import tempfile
 from contextlib import suppress
@@ -116,6 +115,8 @@ def _read_text(file: FileLike) -> str:
 
 
 def _decompress(data: bytes) -> bytes:
+    import lzma  # some builds of Python lack it, and nothing else here needs it
+
     try:
         return _read_bytes(cast(BinaryIO, lzma.LZMAFile(io.BytesIO(data))))
     except (lzma.LZMAError, EOFError) as error:
