@@ -83,3 +83,9 @@ def test_a_token_that_was_given_is_neither_written_nor_shown():
     assert token_of(config) == "given"
     assert not token_path().exists()
     assert dashboard_link("http://here", config) == "http://here/"
+
+
+def test_the_token_is_taken_from_the_header_of_azures_client(serve):
+    client = serve()
+    headers = {"api-key": client.owner_token}
+    assert client.anonymous().get("/conversations", headers=headers).status_code == 200

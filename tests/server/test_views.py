@@ -400,3 +400,23 @@ def test_a_restored_rule_is_as_it_was_found(store):
     chat.unpin(found)
     chat.restore(found)
     assert cm.Conversation("c", store=store).pins == [found]
+
+
+def test_a_turn_that_was_refused_as_too_long_is_among_the_failures(serve):
+    client = serve(budget=600)
+    client.say("Hello")
+    assert client.say("secret " * 3000).status_code == 400
+    assert client.say("Shorter").status_code == 200
+    overview = client.get("/conversations/c").json()
+    (failure,) = overview["failures"]
+    assert (failure["turn"], failure["kind"], failure["status"]) == (2, "budget", 400)
+    assert "600" in failure["cause"] and "secret" not in failure["cause"]
+    assert [call["turn"] for call in overview["turns"]] == [1, 2]
+
+
+def test_one_opening_in_two_apis_is_two_conversations(serve, upstream):
+    client = serve()
+    opening = [{"role": "user", "content": "Hello"}]
+    client.post("/v1/messages", json={"model": "m", "messages": opening})
+    client.complete(opening)
+    assert len(client.get("/proxied").json()) == 2

@@ -110,9 +110,15 @@ class ChatTurn:
         )
         builder = PromptBuilder(conversation, services.config, limits, request)
         now = time.time()
-        prompt, log_end = await services.run(
-            self._add_input, conversation, builder, now, has_input
-        )
+        try:
+            prompt, log_end = await services.run(
+                self._add_input, conversation, builder, now, has_input
+            )
+        except BudgetError as error:
+            is_stored = has_input or self._input.is_results
+            with suppress(StoreError):  # the caller needs the refusal more
+                await services.run(records.add_refusal, conversation, error, is_stored)
+            raise
         try:
             reply = await self._attempt(conversation, prompt, limits)
         except ModelError as error:

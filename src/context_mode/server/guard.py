@@ -15,6 +15,7 @@ _OWN_HEADER = b"x-context-mode-token"
 # The headers in which the SDKs send an API key, and what comes before the key.
 _KEY_PREFIXES = {
     b"authorization": b"Bearer ",
+    b"api-key": b"",
     b"x-api-key": b"",
     b"x-goog-api-key": b"",
 }

@@ -22,7 +22,8 @@ def record_exchange(services: Services, exchange: Exchange) -> None:
         return  # we refused the request, so no model was called
     reply = exchange.reply_text if exchange.failure is None else None
     history = History(prompt.entries, exchange.instructions)
-    session = services.proxied.advance(exchange.scope, history, reply)
+    scope = exchange.scope, exchange.format
+    session = services.proxied.advance(scope, history, reply)
     session.model = exchange.model
     session.user = exchange.user
     record = TurnRecord.of(

@@ -4,19 +4,23 @@ A record holds figures, and the fates of messages as runs, but no text. The text
 call's prompt and of its failure is kept apart, where an erasure reaches it.
 """
 
+import time
 from dataclasses import dataclass, fields
 from functools import partial
 from itertools import takewhile
+from operator import attrgetter
 
 from context_mode.conversation import sent_snapshots
 from context_mode.conversation.conversation import Conversation
+from context_mode.errors import BudgetError
 from context_mode.llm.usage import TurnRecord
 from context_mode.planning.explain import Explanation, Run, fates_of
 from context_mode.planning.prompt import Prompt
 from context_mode.planning.states import Mode, Profile, State
 from context_mode.server.borrowed import Sources, without_borrowed
-from context_mode.server.calls import ModelCall, position_after
+from context_mode.server.calls import ModelCall, Position, failed_calls, position_after
 from context_mode.server.exchange import Failure
+from context_mode.server.schemas import FailedCall
 from context_mode.server.sent_prompts import SentPrompt
 from context_mode.server.turn_views import TurnView, view_of
 from context_mode.stores.base import Event
@@ -54,6 +58,24 @@ def add(
     store.add_record(handle, event)
 
 
+def add_refusal(
+    conversation: Conversation, error: BudgetError, has_input: bool
+) -> None:
+    """Store a call that was never made, since nothing could fit. It has no prompt.
+
+    Without `has_input`, it was for a message that the log does not hold.
+    """
+    entries = conversation.entries
+    if has_input:
+        position = position_after(entries, len(entries))
+    else:
+        position = Position(sum(entry.role == "user" for entry in entries) + 1, 1)
+    # The error has numbers and no words of the conversation, so a record may hold it.
+    failure = {"kind": "budget", "status": 400, "cause": str(error)}
+    event = {"at": time.time(), "failure": failure, "refused": position._asdict()}
+    conversation.store.add_record(conversation.handle, event)
+
+
 def latest_compactions(conversation: Conversation) -> int:
     """Return the count of compactions in the latest record of an answered call."""
     for event in reversed(conversation.store.records(conversation.handle)):
@@ -76,6 +98,15 @@ class StoredCalls:
         self._entries = conversation.entries
         self._causes = self._snapshots_by_time("failed call")
         self.calls = [self._read(event) for event in events if self._is_current(event)]
+        self._refusals = [event for event in events if "refused" in event]
+
+    def failures(self) -> list[FailedCall]:
+        """Return the calls that failed, and those that we refused to make, in order."""
+        refused = [
+            FailedCall(at=event["at"], **event["refused"], **event["failure"])
+            for event in self._refusals
+        ]
+        return sorted([*failed_calls(self.calls), *refused], key=attrgetter("at"))
 
     def explanation_of(self, call: StoredCall) -> Explanation:
         event = call.event

@@ -19,7 +19,7 @@ from context_mode.messages.values import Payload
 from context_mode.planning.explain import Explanation
 from context_mode.planning.states import State
 from context_mode.server.bodies import JSONRoute
-from context_mode.server.calls import answered_calls, failed_calls, find_call
+from context_mode.server.calls import answered_calls, find_call
 from context_mode.server.chat_prompts import PromptBuilder
 from context_mode.server.dependencies import (
     ChatCaller,
@@ -79,7 +79,8 @@ def list_conversations(
 @router.get("/conversations/{id}", response_model=Overview)
 def overview(conversation: StoredConversation) -> Response:
     """Show a conversation's mode, state and pins, and the record of each call."""
-    calls = StoredCalls(conversation).calls
+    stored = StoredCalls(conversation)
+    calls = stored.calls
     model = conversation.settings.model
     proxied = is_proxied(conversation.id)
     state = conversation.state
@@ -95,7 +96,7 @@ def overview(conversation: StoredConversation) -> Response:
         proxied=proxied,
         observed=any(call.observed for call in calls),
         turns=answered_calls(calls, model),
-        failures=failed_calls(calls),
+        failures=stored.failures(),
     )
     return JSONResponse(content)
 
