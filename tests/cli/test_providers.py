@@ -234,3 +234,13 @@ def test_the_top_of_the_file_describes_only_the_default_provider(run, local):
         sitting("/provider other", "Hello", "/provider default", "Again")
         assert (other.chats[0]["model"], local.chats[0]["model"]) == (MODEL, "filed")
         assert latest().settings.window == 1000
+
+
+def test_reasoning_goes_back_only_to_the_server_that_wrote_it(run, local):
+    local.script(Answer("A cat.", reasoning="Whiskers."))
+    run("chat", "--base-url", local.url, "-s", "Be brief.", "What purrs?")
+    with Upstream(window=2048) as other:
+        run("chat", "-c", "--base-url", other.url, "Sure?")
+    assert "A cat." in str(other.chats) and "Whiskers" not in str(other.chats)
+    run("chat", "-c", "--base-url", local.url, "Really?")
+    assert "Whiskers" in str(local.chats[-1])

@@ -3,6 +3,8 @@
 The log keeps its format. Only words, images and PDFs are sent in the other one.
 """
 
+from collections.abc import Set
+
 from context_mode import Prompt
 from context_mode.formats import codec_named
 from context_mode.formats.markers import new_marker
@@ -13,6 +15,8 @@ from context_mode.messages.models import CLAUDE_MARKER
 from context_mode.messages.values import Payload
 
 _PDF = "application/pdf"
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+_REASONING_BLOCKS = ("thinking", "redacted_thinking")
 
 
 def messages_of(prompt: Prompt) -> list[Payload]:
@@ -22,10 +26,18 @@ def messages_of(prompt: Prompt) -> list[Payload]:
     return [{"role": "system", "content": prompt.system}, *prompt.messages]
 
 
-def messages_to_send(prompt: Prompt, format: str) -> list[Payload]:
-    """Return a prompt's messages for a server that speaks `format`."""
+def messages_to_send(prompt: Prompt, format: str, foreign: Set[int]) -> list[Payload]:
+    """Return a prompt's messages for a server that speaks `format`.
+
+    `foreign` has the places in the log of the replies that other servers gave.
+    """
     messages = messages_of(prompt)
     if prompt.format == format:
+        start = len(messages) - len(prompt.messages)
+        messages = list(messages)
+        for place, origin in enumerate(prompt.origins, start):
+            if not foreign.isdisjoint(origin.sources):
+                messages[place] = _without_reasoning(messages[place])
         return messages
     source = codec_named(prompt.format)
     target = codec_named(format)
@@ -62,6 +74,16 @@ def media_block(url: str, format: str) -> Payload:
         media_type, _, data = url.removeprefix("data:").partition(";base64,")
         source = {"type": "base64", "media_type": media_type, "data": data}
     return {"type": "document" if is_pdf else "image", "source": source}
+
+
+def _without_reasoning(message: Payload) -> Payload:
+    """One server may refuse another's reasoning, for its field or its signature."""
+    plain = {key: message[key] for key in message if key not in _REASONING_FIELDS}
+    content = plain.get("content")
+    if isinstance(content, list):
+        said = [each for each in content if each.get("type") not in _REASONING_BLOCKS]
+        plain["content"] = said or "…"
+    return plain
 
 
 def _converted(message: Message, format: str) -> Payload:

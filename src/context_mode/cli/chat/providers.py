@@ -143,6 +143,17 @@ def last_address(chat: Conversation) -> str | None:
     return None
 
 
+def said_elsewhere(chat: Conversation, address: str) -> set[int]:
+    """Return the places of the messages that were stored with another address."""
+    addresses: list[str] = []
+    for event in chat.store.read(chat.handle, 0):
+        if event["kind"] == "message":
+            addresses.append(event.get("audience", address))
+        elif event["kind"] == "retract":
+            del addresses[event["length"] :]
+    return {place for place, each in enumerate(addresses) if each != address}
+
+
 def needs_other_model(
     provider: Provider, last_used: Provider | None, address: str | None
 ) -> bool:

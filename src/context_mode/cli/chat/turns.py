@@ -13,6 +13,7 @@ from context_mode import (
 )
 from context_mode.cli.chat.attachments import Attachment, user_message
 from context_mode.cli.chat.conversion import message_to_store, messages_to_send
+from context_mode.cli.chat.providers import said_elsewhere
 from context_mode.cli.chat.session import Session
 from context_mode.cli.chat.standing_rules import Chat
 from context_mode.conversation.audience import Audience
@@ -142,7 +143,8 @@ class _Turn:
         session.last_prompt = prompt
         session.last_usage = None
         server = session.server
-        messages = messages_to_send(prompt, server.format)
+        foreign = said_elsewhere(session.chat, session.audience.name)
+        messages = messages_to_send(prompt, server.format, foreign)
         with (
             session.screen.reply() as show,
             closing(server.stream(messages, session.model, session.options)) as stream,
