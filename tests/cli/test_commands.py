@@ -116,3 +116,16 @@ def test_copy_takes_the_reply_or_its_code_to_a_program_that_works(
     assert Path("copied").read_text().startswith("试试:\n```sh\nls\n")
     run("chat", "-c", "/copy code")
     assert Path("copied").read_text() == "ls -l\ufffd[201~"
+
+
+def test_a_standing_rule_loads_in_a_program_with_the_same_store(upstream):
+    sitting(f"/pin --all {RULE}")
+    prompt = cm.Conversation("app", user="mei").build_prompt("How tall is Everest?")
+    assert RULE in prompt.messages[-1]["content"]
+
+
+def test_a_rule_that_was_only_found_stays_out_of_the_system_prompt(upstream):
+    rule = "In all our future conversations, please answer in French."
+    sitting(rule, "/new", "Hello")
+    assert system_prompts(upstream) == ["", ""]
+    assert rule in str(upstream.chats[1])

@@ -1,19 +1,29 @@
 """A conversation as one JSON file. docs/files.md describes the format."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import takewhile
+from itertools import starmap, takewhile
 from typing import Any, NamedTuple
 
 from context_mode.conversation.decisions import FIELDS, Decisions
 from context_mode.conversation.log_cache import Change, LogCache
-from context_mode.conversation.user_memories import Addition, UserMemories, holds_memory
+from context_mode.conversation.user_memories import (
+    Addition,
+    UserMemories,
+    holds_memory,
+    loaded_mark_notes,
+    mark_fields,
+)
 from context_mode.errors import InputError, SettingsError
 from context_mode.formats import codec_named
 from context_mode.messages.values import plain
 from context_mode.planning.settings import Settings
 from context_mode.stores.base import Event, Handle
 from context_mode.strategies.user_facts import Memory
+from context_mode.strategies.user_facts.forgetting import WHOLE_KINDS, Mark
+from context_mode.strategies.user_facts.withholding import Forgotten
+from context_mode.text.sentences import sentences
 from context_mode.text.times import seconds
 from context_mode.transcripts import Transcript
 
@@ -36,11 +46,20 @@ _MEMORY_FIELDS: dict[str, Any] = {
     "message": int | None,
     "speaker": str | None,
 }
+_MARK_FIELDS: dict[str, Any] = {
+    "at": int | float,
+    "fingerprint": str,
+    "terms": list,
+    "kind": str | None,
+    "everything": bool,
+    "is_sure": bool,
+}
 
 
-def export(log: LogCache, memories: list[Memory]) -> dict[str, Any]:
+def export(log: LogCache, memories: UserMemories | None) -> dict[str, Any]:
     """Return a log, less retracted messages, with the memories that came from it."""
-    own = [memory for memory in memories if memory.conversation == log.handle.id]
+    known = memories.entries() if memories else []
+    own = [memory for memory in known if memory.conversation == log.handle.id]
     saved = {
         "format": "context-mode",
         "version": VERSION,
@@ -56,6 +75,8 @@ def export(log: LogCache, memories: list[Memory]) -> dict[str, Any]:
     checksums = [message.signed_over for message in log.messages]
     if any(each is not None for each in checksums):
         saved["signed_over"] = checksums
+    if memories and (marks := _marks_on(log, memories)):
+        saved["forgotten"] = list(map(mark_fields, marks))
     return saved
 
 
@@ -68,6 +89,7 @@ class Archive(NamedTuple):
     id: str | None = None
     user: str | None = None
     memories: list[Memory] | None = None  # None if they are still to be extracted
+    marks: Sequence[Mark] = ()
 
     def change(
         self, handle: Handle, memories: UserMemories | None, find_memories: bool
@@ -87,7 +109,7 @@ class Archive(NamedTuple):
             # A file has its memories. Marks and news are made again from its messages.
             notes = [note for note in notes if not holds_memory(note)]
             notes += memories.notes(handle, self.memories)
-        return Change(events, notes)
+        return Change(events, notes + loaded_mark_notes(self.marks, handle))
 
 
 def archive_of(transcript: Transcript) -> Archive:
@@ -99,6 +121,24 @@ def archive_of(transcript: Transcript) -> Archive:
         return _saved_archive(transcript, messages)
     except (InputError, SettingsError) as error:
         raise InputError(f"{transcript.name}: {error}") from None
+
+
+def _marks_on(log: LogCache, memories: UserMemories) -> list[Mark]:
+    """Return the marks that hide something in this log. The others stay private."""
+    forgotten = Forgotten(memories.marks_from_elsewhere(log.handle))
+    if not forgotten:
+        return []
+    hidden = [
+        (sentence, message.role, at)
+        for message, at in zip(log.messages, log.times, strict=True)
+        for sentence in sentences(message.full_text)
+        if forgotten.hides(sentence, message.role, at)
+    ]
+    return [
+        mark
+        for mark in forgotten.marks
+        if any(starmap(Forgotten([mark]).hides, hidden))
+    ]
 
 
 def _export_memory(memory: Memory) -> dict[str, Any]:
@@ -154,8 +194,30 @@ def _saved_archive(transcript: Transcript, messages: list[Event]) -> Archive:
     numbered = enumerate(header["memories"], 1)
     memories = [_read_memory(value, f"memory {number}") for number, value in numbered]
     return Archive(
-        transcript.format, messages, decisions, header["id"], header["user"], memories
+        transcript.format,
+        messages,
+        decisions,
+        header["id"],
+        header["user"],
+        memories,
+        _read_marks(header.get("forgotten", [])),
     )
+
+
+def _read_marks(values: Any) -> list[Mark]:
+    if not isinstance(values, list):
+        raise InputError('"forgotten" must be a list')
+    marks = []
+    for number, value in enumerate(values, 1):
+        name = f'item {number} of "forgotten"'
+        _check_fields(value, _MARK_FIELDS, name)
+        if value["kind"] not in (None, *WHOLE_KINDS):
+            raise InputError(f"{name} is of the unknown kind {value['kind']!r:.60}")
+        fields = {field: value[field] for field in _MARK_FIELDS}
+        fields["at"] = seconds(value["at"], f"the time of {name}")
+        fields["terms"] = frozenset(map(str, value["terms"]))
+        marks.append(Mark(**fields))
+    return marks
 
 
 def _quoted_places(header: dict[str, Any], length: int) -> list[int]:

@@ -482,7 +482,7 @@ class Conversation:
     def to_dict(self) -> dict[str, Any]:
         """Return what `save` writes."""
         with self._log as log:
-            return archive.export(log, self._all_memories())
+            return archive.export(log, self._memories)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_json(path, self.to_dict())

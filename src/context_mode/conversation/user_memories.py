@@ -169,6 +169,12 @@ class UserMemories:
                 keys.append(note.key)
         return keys
 
+    def marks_from_elsewhere(self, handle: Handle) -> list[Mark]:
+        """Return what was forgotten, less what this conversation's messages ask for."""
+        notes = filter(_is_mark, self._current_notes().notes)
+        source = f":{handle.generation}:"
+        return [_read_mark(note) for note in notes if source not in note.key]
+
     def add(self, handle: Handle, memory: Memory) -> Memory:
         note = _note(handle, memory, None)
         self._store.put_notes(self._user, [note])
@@ -240,9 +246,22 @@ def holds_memory(note: Note) -> bool:
 
 def mark_note(mark: Mark) -> Note:
     """Return a mark's note, which stays until the user is deleted."""
-    value = asdict(mark) | {"terms": sorted(mark.terms)}
+    value = mark_fields(mark)
     del value["fingerprint"]
     return Note(_FORGOTTEN + mark.fingerprint, value)
+
+
+def mark_fields(mark: Mark) -> dict[str, Any]:
+    return asdict(mark) | {"terms": sorted(mark.terms)}
+
+
+def loaded_mark_notes(marks: Sequence[Mark], handle: Handle) -> list[Note]:
+    """Return the notes of a file's marks, with keys that replace no other mark."""
+    notes = map(mark_note, marks)
+    return [
+        Note(f"{note.key}:loaded-{handle.generation}-{number}", note.value)
+        for number, note in enumerate(notes)
+    ]
 
 
 def _with_kept(

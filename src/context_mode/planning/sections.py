@@ -185,6 +185,8 @@ class Sections:
         return section and section._replace(borrowed=borrowed)
 
     def _is_in_prompt(self, memory: Memory, user: int, cut: int, rules: str) -> bool:
+        if memory.text in self.request.pins:
+            return True
         if memory.conversation != self.request.conversation or memory.message is None:
             return False
         return memory.message >= cut or memory.message == user or memory.text in rules

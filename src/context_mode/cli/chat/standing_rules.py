@@ -2,16 +2,20 @@
 
 Each is stored as a memory, so `forget`, `redact` and deleting the user reach it. It is
 never copied into a log, so one that is retired leaves every conversation at once.
+Any other program with this store and user loads it as a memory, for every message.
 """
 
+import time
+
 from context_mode import Conversation, Memory, Pin
+from context_mode.conversation.conversation import accept_text
 from context_mode.planning.request import Request
+from context_mode.strategies.user_facts.extraction import RULE_SLOT
 
-_KEYWORD = "standing-rule"
 
-
-def is_standing_rule(memory: Memory) -> bool:
-    return _KEYWORD in memory.keywords
+def _is_pinned(memory: Memory) -> bool:
+    """Tell a rule that was pinned from one that was found, which is only quoted."""
+    return memory.slot == RULE_SLOT and memory.message is None
 
 
 class Chat(Conversation):
@@ -19,11 +23,15 @@ class Chat(Conversation):
 
     @property
     def standing_rules(self) -> list[Pin]:
-        memories = filter(is_standing_rule, self._all_memories())
+        memories = filter(_is_pinned, self._all_memories())
         return [Pin(memory.text) for memory in memories]
 
     def pin_everywhere(self, text: str) -> Pin:
-        return Pin(self.remember(text, keywords=[_KEYWORD]).text)
+        text = accept_text(text, "a pin")
+        self._check_memory_size(text)
+        rule = Memory(text, at=time.time(), always=True, slot=RULE_SLOT)
+        self._users_memories().add(self.handle, rule)
+        return Pin(text)
 
     def _request(self, now: float | None) -> Request:
         request = super()._request(now)

@@ -14,6 +14,9 @@ RULE = 0.5
 NEIGHBOURING_RULE = 0.35
 # It is favoured by the digest.
 DOUBTFUL_RULE = 0.1
+# It loads in every conversation, if it says that it is meant to. Lower also takes
+# "Show a title for every chat".
+STANDING_RULE = 0.9
 # It becomes a memory, with the same trade.
 FACT = 0.5
 PASSING = 0.6

@@ -32,6 +32,8 @@ _NOTE_SENTENCES = 5  # that are read of a memory that is added by hand
 _IDENTITY_KINDS = ("name", "home", "job", "age", "background")
 # These mostly have one value at a time.
 _SLOTS = ("name", "home", "job", "age", "diet", "phone", "email", "address")
+# The slot of a rule that is meant for all of a user's conversations.
+RULE_SLOT = "rule"
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Nature(NamedTuple):
 
 def states_facts(text: str) -> bool:
     """Tell whether a message may give a memory, whatever the stage."""
-    return any(map(_is_fact, read(text)))
+    return any(map(_is_lasting, read(text)))
 
 
 def extract(text: str, at: float, stage: Stage = Stage.NONE) -> list[Memory]:
@@ -76,7 +78,7 @@ def extract(text: str, at: float, stage: Stage = Stage.NONE) -> list[Memory]:
     statements = read(text)
     if any(each.odds.forget >= tuning.FORGET for each in statements):
         return []
-    facts = [each for each in _in_earnest(statements, stage, text) if _is_fact(each)]
+    facts = list(filter(_is_lasting, _in_earnest(statements, stage, text)))
     surest = sorted(facts, key=_importance, reverse=True)[:_MOST_PER_MESSAGE]
     memories = {}
     for statement in sorted(surest, key=facts.index):
@@ -126,6 +128,18 @@ def _in_earnest(
     return [statement for statement, after in staged if after is Stage.NONE]
 
 
+def _is_lasting(statement: Statement) -> bool:
+    return _is_fact(statement) or _is_standing_rule(statement)
+
+
+def _is_standing_rule(statement: Statement) -> bool:
+    """Tell whether a sentence sets or lifts a rule, for every conversation."""
+    odds = statement.odds
+    if max(odds.rule, odds.lift) < tuning.STANDING_RULE:
+        return False
+    return bool(pattern("facts.every_conversation").search(folded(statement.text)))
+
+
 def _is_fact(statement: Statement) -> bool:
     odds = statement.odds
     if odds.intro >= tuning.INTRO or statement.is_one_word:
@@ -155,6 +169,8 @@ def _nature_of(statement: Statement) -> Nature:
 
 
 def _memory_of(words: str, statement: Statement, at: float) -> Memory:
+    if _is_standing_rule(statement):
+        return Memory(words, at=at, always=True, slot=RULE_SLOT)
     nature = _nature_of(statement)
     if statement.odds.passing > statement.odds.fact and not nature.is_safety:
         return Memory(words, expires=expiry(folded(words), at), at=at)

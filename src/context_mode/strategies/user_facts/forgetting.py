@@ -26,7 +26,7 @@ from context_mode.text.topics import key_terms
 _SURE_KIND = 0.8
 # A request that names one of these kinds is about every fact of it. One about "my
 # sister" is not about all of the family.
-_WHOLE_KINDS = ("name", "home", "job", "age", "phone", "email", "address")
+WHOLE_KINDS = ("name", "home", "job", "age", "phone", "email", "address")
 _SAME_KINDS = {"home": "address", "address": "home"}
 _LEAST_SHARE = 0.5  # a memory must have more than this of a plain request's terms
 _MOST_SENTENCES = 40  # that one "don't keep that" makes marks for
@@ -222,13 +222,13 @@ def _request_of(
     if statement is None or is_plain or request.kind or not request.terms:
         return request
     kind = statement.kind
-    if kind in _WHOLE_KINDS and statement.kinds[kind] >= _SURE_KIND:
+    if kind in WHOLE_KINDS and statement.kinds[kind] >= _SURE_KIND:
         return request._replace(kind=kind)
     return request
 
 
 def _kind_named(text: str) -> str | None:
-    for kind in _WHOLE_KINDS:
+    for kind in WHOLE_KINDS:
         if languages.pattern(f"forgetting.kinds.{kind}").search(folded(text)):
             return kind
     return None

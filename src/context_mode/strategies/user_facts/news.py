@@ -33,7 +33,7 @@ class News(NamedTuple):
 
 def news_in(text: str) -> list[tuple[str, set[str]]]:
     """Return the news in a user's message, each as its words and its matters."""
-    guessed = _guessed_matters(text)
+    guessed = _lifts(text) | _guessed_matters(text)
     if not (guessed or pattern("news.sign").search(folded(text))):
         return []
     found: list[tuple[str, set[str]]] = []
@@ -75,6 +75,12 @@ def _changed_matters(sentence: str) -> set[str]:
 def _matters_in(text: str) -> set[str]:
     matters = (*MATTERS, ANY_MATTER)
     return {each for each in matters if pattern(f"news.of.{each}").search(text)}
+
+
+def _lifts(text: str) -> dict[int, str]:
+    """Mark each sentence that cancels a rule, since a memory may hold that rule."""
+    lifts = [each for each in read(text) if each.odds.lift >= tuning.PLAIN_CHANGE]
+    return {each.start: ANY_MATTER for each in lifts}
 
 
 def _guessed_matters(text: str) -> dict[int, str]:

@@ -5,7 +5,6 @@ from typing import TypeVar
 from context_mode import InputError, Memory, Pin
 from context_mode.cli import input_history
 from context_mode.cli.chat.session import Session
-from context_mode.cli.chat.standing_rules import is_standing_rule
 from context_mode.cli.stored import redaction_report
 
 _Entry = TypeVar("_Entry", Pin, Memory)
@@ -54,8 +53,7 @@ def unpin(session: Session, choice: str) -> None:
 def memories(session: Session, _: str) -> None:
     rows = []
     for number, memory in enumerate(session.chat.memories, 1):
-        is_always = memory.always or is_standing_rule(memory)
-        loads = "always" if is_always else "when relevant"
+        loads = "always" if memory.always else "when relevant"
         rows.append((str(number), loads, memory.text))
     if rows:
         session.screen.table(rows, ("cyan", "dim", ""))
