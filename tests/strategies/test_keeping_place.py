@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support.natives import WRITERS, step
-from support.prompts import prose, talk, user
+from support.prompts import MORNING, prose, talk, user
 
 import context_mode as cm
 
@@ -136,3 +136,36 @@ def test_a_bare_number_is_quoted_with_its_question():
     said = ["we reach you?", "0161 496 0733", "And her line?", "0161 496 0911"]
     places = [quotes.index(text) for text in said]
     assert places == sorted(places)
+
+
+@pytest.mark.parametrize(
+    "middle", ["", "The vendor's page was slow, and I had to sign in twice. " * 3]
+)
+def test_a_finished_request_has_the_outcome_that_its_report_ends_with(middle):
+    outcome = "The cancellation failed, since the deposit is not refundable."
+    history = CHAT.user("Cancel the DJ.") + step(CHAT, "c", "409", "cancel")
+    history += CHAT.reply(f"Let me explain what happened. {middle}{outcome}")
+    assert outcome in standing([*history, *CHAT.user(TASK), *reads(40)])
+
+
+def test_an_instruction_outlasts_routine_messages_that_open_like_it():
+    instruction = "You must never quote a price in dollars."
+    history = [*talk(1), *CHAT.system(instruction)]
+    for number in range(300):
+        history += talk(1) + CHAT.system(f"You must note the time: {number}.")
+    assert instruction in text_of(cm.fit([*history, user("So?")], budget=2000))
+
+
+def test_a_trial_prompt_in_the_middle_of_a_turn_leaves_no_trace():
+    def prompt(with_trial):
+        chat = cm.Conversation(budget=600)
+        chat.add_messages([*talk(3), user("the blue one")], at=MORNING)
+        chat.add_message("assistant", prose(40), at=MORNING)
+        if with_trial:
+            chat.build_prompt(prose(45), now=MORNING)
+        chat.add_messages(step(CHAT, "r", "ok") + CHAT.reply("Done."), at=MORNING)
+        chat.add_message("user", "Now write it up.", at=MORNING)
+        chat.add_message("assistant", prose(150), at=MORNING)
+        return chat.build_prompt("Go on.", now=MORNING).messages
+
+    assert prompt(with_trial=True) == prompt(with_trial=False)

@@ -9,6 +9,7 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from context_mode.planning.history_index import HistoryIndex
 from context_mode.planning.settings import Settings
@@ -22,6 +23,9 @@ _KEPT = 0.5  # of the most: what stays when some lapse
 _ROOM_STEPS = 20  # the room is rounded, so a date in the system prompt moves no cut
 
 _KIND_CHARACTERS = 8  # messages that open alike, but for numbers, are of one kind
+# Where this share of a kind go on alike for longer, the others are kinds of their own.
+_TEMPLATE_SHARE = 0.8
+_TEMPLATE_CHARACTERS = 20
 _NUMBER = re.compile(r"\d+")
 
 
@@ -34,6 +38,40 @@ class Lapses:
     def tokens(self, end: int) -> int:
         """Return the tokens that had lapsed when the log had this length."""
         return self.totals[bisect_left(self.moments, end)]
+
+
+class _Kind(NamedTuple):
+    opening: str
+    times: int
+
+
+class _Kinds:
+    """Sorts system messages by how they open, and counts each kind."""
+
+    def __init__(self, history: HistoryIndex) -> None:
+        self._entries = history.entries
+        self._times: Counter[str] = Counter()
+        self._template_times: Counter[str] = Counter()
+        self._most_alike: Counter[str] = Counter()  # in each kind, with one template
+
+    def add(self, index: int) -> None:
+        template = self._template(index)
+        opening = template[:_KIND_CHARACTERS]
+        self._times[opening] += 1
+        self._template_times[template] += 1
+        alike = self._template_times[template]
+        self._most_alike[opening] = max(self._most_alike[opening], alike)
+
+    def of(self, index: int) -> _Kind:
+        template = self._template(index)
+        opening = template[:_KIND_CHARACTERS]
+        if self._most_alike[opening] >= _TEMPLATE_SHARE * self._times[opening]:
+            return _Kind(template, self._template_times[template])
+        return _Kind(opening, self._times[opening])
+
+    def _template(self, index: int) -> str:
+        start = self._entries[index].text[: 2 * _TEMPLATE_CHARACTERS]
+        return _NUMBER.sub("", start)[:_TEMPLATE_CHARACTERS]
 
 
 def system_room(
@@ -61,11 +99,11 @@ def lapses_of(history: HistoryIndex, room: int) -> Lapses:
 def _find_lapses(history: HistoryIndex, room: int) -> Lapses:
     lapses = Lapses()
     standing: list[int] = []
-    times_by_kind: Counter[str] = Counter()
+    kinds = _Kinds(history)
     tokens = 0
     for index in history.later_systems:
         standing.append(index)
-        times_by_kind[_kind(history, index)] += 1
+        kinds.add(index)
         tokens += _tokens(history, index)
         most = _MOST * room
         if len(lapses.indices) + len(standing) > _ROUTINE:
@@ -73,7 +111,7 @@ def _find_lapses(history: HistoryIndex, room: int) -> Lapses:
         whole = history.said_tokens(0, index) + history.later_fixed_tokens(index + 1)
         if tokens <= most or whole <= room:
             continue
-        kept = _most_needed(history, standing, times_by_kind, _KEPT * most)
+        kept = _most_needed(history, standing, kinds, _KEPT * most)
         lapses.indices.update(set(standing) - set(kept))
         standing = kept
         left = sum(_tokens(history, each) for each in kept)
@@ -86,7 +124,7 @@ def _find_lapses(history: HistoryIndex, room: int) -> Lapses:
 def _most_needed(
     history: HistoryIndex,
     standing: list[int],
-    times_by_kind: Counter[str],
+    kinds: _Kinds,
     tokens: float,
 ) -> list[int]:
     """Return those since the last reply, and the latest of each kind that fits.
@@ -97,18 +135,13 @@ def _most_needed(
     while reply > 0 and history.entries[reply].role != "assistant":
         reply -= 1
     kept = [index for index in standing if index > reply]
-    latest = {_kind(history, index): index for index in standing}
-    for kind in sorted(latest, key=lambda kind: (times_by_kind[kind], -latest[kind])):
+    latest = {kinds.of(index): index for index in standing}
+    for kind in sorted(latest, key=lambda kind: (kind.times, -latest[kind])):
         index = latest[kind]
         if index <= reply and _tokens(history, index) <= tokens:
             kept.append(index)
             tokens -= _tokens(history, index)
     return sorted(kept)
-
-
-def _kind(history: HistoryIndex, index: int) -> str:
-    opening = history.entries[index].text[: 4 * _KIND_CHARACTERS]
-    return _NUMBER.sub("", opening)[:_KIND_CHARACTERS]
 
 
 def _tokens(history: HistoryIndex, index: int) -> int:

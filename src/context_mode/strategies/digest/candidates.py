@@ -28,9 +28,12 @@ class Candidates:
         self._lines: dict[int, list[Line]] = {}
         self._totals = [0]  # of the characters that would be read, by messages
         self._lasting: list[int] = []  # the messages that compete however old they are
+        self._last_requests: dict[int, int] = {}  # by the cut that ended their turn
 
     def truncate(self, length: int) -> None:
         """Forget the messages from this index on."""
+        # Without the message that ended a turn, that turn may go on differently.
+        self._lines.pop(self._last_requests.pop(length, length), None)
         if length >= len(self._totals) - 1:
             return
         del self._totals[length + 1 :]
@@ -74,6 +77,8 @@ class Candidates:
         lines = lines_of(entry, previous, following, self._rules)
         if entry.role == "user":
             _favour_requests(lines, scope.used_tools(entry))
+            if scope.turn(entry.turn).stop == scope.cut:
+                self._last_requests[scope.cut] = index
         else:
             lines = [line for line in lines if "question" not in line.cues]
         lines = [line for line in lines if line.score >= tuning.LEAST_SCORE]

@@ -89,10 +89,9 @@ class Statements:
         for line in filter(self._awaits_outcome, list(lines)):
             request = self._scope.entries[line.index]
             outcome = outcome_of(self._scope, self._reader, request)
-            if outcome is None and "question" in line.cues:
+            if not outcome and "question" in line.cues:
                 return ()
-            if outcome is not None and outcome.index < self._scope.cut:
-                lines.append(outcome)
+            lines += [each for each in outcome if each.index < self._scope.cut]
         return tuple(lines)
 
     def _awaits_outcome(self, line: Line) -> bool:

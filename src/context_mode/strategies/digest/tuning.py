@@ -58,6 +58,7 @@ LONG_REPLY = 500  # of a longer one, only a few sentences at each end are read
 OPENING = 200
 LONGEST_SENTENCE = 300  # a longer one is judged clause by clause
 SHORT_ANSWER = 60  # a shorter answer is shown with its question
+SHORT_REPORT = 160  # of work with tools: a shorter one is shown whole
 LEAST_WORK = 400  # a shorter reply is no piece of work
 LONGEST_NAME = 100  # of a piece of work, a skill or a file
 
