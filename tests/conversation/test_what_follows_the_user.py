@@ -101,3 +101,17 @@ def test_a_file_with_a_bad_mark_is_refused(forgetful, tmp_path):
     path.write_text(path.read_text().replace('"kind": null', '"kind": "moon"'))
     with pytest.raises(cm.InputError, match=r"forgotten.*moon"):
         cm.Conversation.load(path)
+
+
+def test_a_file_keeps_to_whom_each_thing_was_said(tmp_path):
+    chat = cm.Conversation(user="u", audience=cm.Audience("local"))
+    chat.add_message("user", "I'm allergic to penicillin.")
+    chat.save(tmp_path / "c.json")
+    store = cm.Conversation.load(tmp_path / "c.json", store=cm.MemoryStore()).store
+
+    def sent_to(name):
+        other = cm.Conversation(name, store=store, user="u", audience=cm.Audience(name))
+        return sent(other, "What am I allergic to?")
+
+    assert "penicillin" in sent_to("local")
+    assert "penicillin" not in sent_to("hosted")

@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import starmap, takewhile
 from typing import Any, NamedTuple
 
+from context_mode.conversation.audience import audiences_in
 from context_mode.conversation.decisions import FIELDS, Decisions
 from context_mode.conversation.log_cache import Change, LogCache
 from context_mode.conversation.user_memories import (
@@ -19,7 +20,7 @@ from context_mode.errors import InputError, SettingsError
 from context_mode.formats import codec_named
 from context_mode.messages.values import plain
 from context_mode.planning.settings import Settings
-from context_mode.stores.base import Event, Handle
+from context_mode.stores.base import Event, Handle, Note
 from context_mode.strategies.user_facts import Memory
 from context_mode.strategies.user_facts.forgetting import WHOLE_KINDS, Mark
 from context_mode.strategies.user_facts.withholding import Forgotten
@@ -75,6 +76,9 @@ def export(log: LogCache, memories: UserMemories | None) -> dict[str, Any]:
     checksums = [message.signed_over for message in log.messages]
     if any(each is not None for each in checksums):
         saved["signed_over"] = checksums
+    audiences = audiences_in(log.store.read(log.handle, 0))[: len(log.messages)]
+    if any(audiences):
+        saved["audiences"] = audiences
     if memories and (marks := _marks_on(log, memories)):
         saved["forgotten"] = list(map(mark_fields, marks))
     return saved
@@ -109,7 +113,17 @@ class Archive(NamedTuple):
             # A file has its memories. Marks and news are made again from its messages.
             notes = [note for note in notes if not holds_memory(note)]
             notes += memories.notes(handle, self.memories)
+        notes = list(map(self._with_audience, notes))
         return Change(events, notes + loaded_mark_notes(self.marks, handle))
+
+    def _with_audience(self, note: Note) -> Note:
+        """Keep a memory from whoever may not hear the message that it came from."""
+        index = note.value.get("message")
+        if index not in range(len(self.messages)) or "text" not in note.value:
+            return note
+        if audience := self.messages[index].get("audience"):
+            return replace(note, value=note.value | {"audience": audience})
+        return note
 
 
 def archive_of(transcript: Transcript) -> Archive:
@@ -183,9 +197,14 @@ def _saved_archive(transcript: Transcript, messages: list[Event]) -> Archive:
         messages[index]["id"] = id
     for index in _quoted_places(header, len(messages)):
         messages[index]["quoted"] = True
-    for event, checksum in zip(messages, _checksums(header), strict=False):
+    checksums = _for_each_message(header, "signed_over", int, "a number")
+    for event, checksum in zip(messages, checksums, strict=False):
         if checksum is not None:
             event["signed_over"] = checksum
+    audiences = _for_each_message(header, "audiences", str, "a name")
+    for event, audience in zip(messages, audiences, strict=False):
+        if audience:
+            event["audience"] = audience
 
     decisions = plain(header["decisions"])
     for number, decision in enumerate(decisions, 1):
@@ -229,13 +248,15 @@ def _quoted_places(header: dict[str, Any], length: int) -> list[int]:
     return places
 
 
-def _checksums(header: dict[str, Any]) -> list[int | None]:
-    checksums = header.get("signed_over", [])
-    if not isinstance(checksums, list) or not all(
-        isinstance(each, int | None) for each in checksums
+def _for_each_message(
+    header: dict[str, Any], field: str, kind: type, noun: str
+) -> list[Any]:
+    values = header.get(field, [])
+    if not isinstance(values, list) or not all(
+        each is None or isinstance(each, kind) for each in values
     ):
-        raise InputError('"signed_over" must list a number or null for each message')
-    return checksums
+        raise InputError(f'"{field}" must list {noun} or null for each message')
+    return values
 
 
 def _check_decision(decision: Event, name: str, length: int) -> None:

@@ -1,6 +1,9 @@
 """To whom something was said, so that it is not repeated to anyone else."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
+
+from context_mode.stores.base import Event
 
 
 class Audience(NamedTuple):
@@ -16,6 +19,17 @@ class Audience(NamedTuple):
     def hears(self, name: str | None) -> bool:
         """Tell whether it may be told what was said to `name`, or to nobody known."""
         return self.hears_all or name == self.name
+
+
+def audiences_in(events: Iterable[Event]) -> list[str | None]:
+    """Return to whom each message of a log was said, if that was recorded."""
+    names: list[str | None] = []
+    for event in events:
+        if event["kind"] == "message":
+            names.append(event.get("audience"))
+        elif event["kind"] == "retract":
+            del names[event["length"] :]
+    return names
 
 
 # What passes through the proxy is told to nobody else, since any caller may give any
