@@ -169,3 +169,29 @@ def test_a_trial_prompt_in_the_middle_of_a_turn_leaves_no_trace():
         return chat.build_prompt("Go on.", now=MORNING).messages
 
     assert prompt(with_trial=True) == prompt(with_trial=False)
+
+
+def test_what_the_user_answered_through_a_tool_stays():
+    asked = step(CHAT, "q", "Tallinn", "AskUserQuestion", question="Which time zone?")
+    text = standing(CHAT.user(TASK) + asked + reads(80))
+    assert text.index("Which time zone?") < text.index("Tallinn")
+
+
+def test_a_list_that_was_emptied_does_not_look_pending():
+    history = CHAT.user(TASK) + step(CHAT, "t", "ok", "TodoWrite", todos=ROWS)
+    history += step(CHAT, "u", "ok", "TodoWrite", todos=[]) + reads(40)
+    assert "pending" not in standing(history)
+
+
+@pytest.mark.parametrize(
+    ("tool", "output", "path", "heading"),
+    [
+        ("write_file", "Error: the disk is full", "a.py", "Written"),
+        ("write_file", "ok", "skills/tidy/SKILL.md", "Skills"),
+        ("list_skills", "tidy", "all", "Skills"),
+        ("read_file", "Error: no such file", "skills/tidy/SKILL.md", "Skills"),
+    ],
+)
+def test_no_heading_claims_what_did_not_happen(tool, output, path, heading):
+    history = CHAT.user(TASK) + step(CHAT, "w", output, tool, path=path) + reads(40)
+    assert heading not in standing(history)

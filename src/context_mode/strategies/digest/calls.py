@@ -37,6 +37,7 @@ class Calls:
         self._plans: list[Line] = []
         self._skills: list[Line] = []
         self._files: list[Line] = []
+        self._answers: list[Line] = []  # the user's, to questions that a tool put
         self._ends = [0]  # the cuts up to which it has read
 
     def truncate(self, length: int) -> None:
@@ -44,7 +45,7 @@ class Calls:
         while self._ends[-1] > length:
             self._ends.pop()
         lists = self._lists, self._lookalikes, self._changes
-        for lines in (*lists, self._plans, self._skills, self._files):
+        for lines in (*lists, self._plans, self._skills, self._files, self._answers):
             del lines[bisect_left(lines, self._ends[-1], key=_index) :]
 
     def todo_list(self, scope: Scope) -> Note:
@@ -69,6 +70,12 @@ class Calls:
         self._read(scope)
         latest = {line.text: line for line in _before(self._skills, scope.cut)}
         for line in sorted(latest.values(), key=_index, reverse=True):
+            yield (line,)
+
+    def answers(self, scope: Scope) -> Iterator[Note]:
+        """Yield what the user answered through a tool, the latest first."""
+        self._read(scope)
+        for line in reversed(_before(self._answers, scope.cut)):
             yield (line,)
 
     def files(self, scope: Scope) -> Iterator[Note]:
@@ -117,12 +124,21 @@ class Calls:
                 answer = clip(_result_text(scope, step), tuning.LONGEST_NAME)
                 text = f"{call.name}:\n{plan}\n→ {answer}"
                 self._plans.append(line(text, Part.PLAN))
-        elif skill := _skill_name(name, step, arguments):
-            self._skills.append(line(skill, Part.SKILLS))
+        elif pattern("digest.ask_tool").search(name):
+            asked = json.dumps(_clipped(arguments), ensure_ascii=False, default=str)
+            answer = clip(_result_text(scope, step), tuning.LONGEST_SENTENCE)
+            text = f"{call.name}({clip(asked, _LONGEST_VALUE)}) → {answer}"
+            self._answers.append(line(text, Part.STATEMENTS))
         elif path := _written_path(name, arguments):
+            if _has_failed(scope, step):
+                return
             self._files.append(line(path, Part.WORK))
             if plan := _written_plan(name, path, arguments):
                 self._plans.append(line(f"{path}:\n{plan}", Part.PLAN))
+        elif skill := _skill_name(name, step, arguments):
+            if _has_failed(scope, step):
+                return
+            self._skills.append(line(skill, Part.SKILLS))
 
 
 def _before(lines: list[Line], end: int) -> list[Line]:
@@ -184,6 +200,11 @@ def _result_text(scope: Scope, step: Step) -> str:
     return message.results[step.result_position].text
 
 
+def _has_failed(scope: Scope, step: Step) -> bool:
+    opening = _result_text(scope, step)[: tuning.LONGEST_NAME]
+    return bool(pattern("digest.failure").match(opening.lower()))
+
+
 def _whole_list(step: Step, arguments: Any) -> str | None:
     """Return the list that a call sets, unless the call only changes some items."""
     if isinstance(arguments, dict) and arguments.get("merge") is True:
@@ -193,6 +214,8 @@ def _whole_list(step: Step, arguments: Any) -> str | None:
     if is_expected and isinstance(arguments, dict):
         # A call for one item may have an array too, such as its tags.
         is_expected = len(arguments) == 1
+        if list(arguments.values()) == [[]]:
+            return "[]"  # it was emptied, so the list before it no longer holds
     return list_in(arguments, is_expected)
 
 

@@ -205,6 +205,7 @@ class Digest:
         for line in self._calls.todo_list(scope):
             selection.take_block(line, tuning.MOST_PLAN * selection.left)
         self._add_plan(selection, scope, tokens)
+        selection.take(self._calls.answers(scope), tuning.MOST_ANSWERS * tokens)
         questions = islice(open_questions(scope, self._reader), tuning.MOST_QUESTIONS)
         selection.take(questions, tuning.MOST_OPEN * tokens)
         return selection

@@ -31,6 +31,7 @@ SAME_TERMS = 0.6
 MOST_REQUEST = 0.4
 MOST_PLAN = 0.8  # of what is left, for a list or a plan that the user approved
 MOST_PROPOSAL = 0.3  # for a plan that nobody took up
+MOST_ANSWERS = 0.4  # for what the user answered through a tool
 MOST_OPEN = 0.15
 MOST_WORK = 0.15
 MOST_TOPICS = 0.15
