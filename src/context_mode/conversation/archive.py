@@ -118,7 +118,7 @@ class Archive(NamedTuple):
 
     def _with_audience(self, note: Note) -> Note:
         """Keep a memory from whoever may not hear the message that it came from."""
-        index = note.value.get("message")
+        index = note.value.get("message", -1)
         if index not in range(len(self.messages)) or "text" not in note.value:
             return note
         if audience := self.messages[index].get("audience"):
