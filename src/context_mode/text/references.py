@@ -113,7 +113,16 @@ def only_urges(text: str) -> bool:
     """Tell whether a text is filler, or says no more than "Looks good, go ahead"."""
     if len(text) > _LONGEST_FILLER:
         return False
-    return is_filler(pattern("references.urges").sub(" ", folded(text)))
+    read = folded(text)
+    urge = pattern("references.urges")
+    # Most texts open with neither, and are spared the search. Mixed scripts are not,
+    # since the "ok" of "ok继续" is a word only once the urge is gone.
+    start = _skip_punctuation(read, 0)
+    if read[start:] and read[start].isascii() == read.isascii():
+        openings = (urge, pattern("references.pleasantry"))
+        if not any(each.match(read, start) for each in openings):
+            return False
+    return is_filler(urge.sub(" ", read))
 
 
 def is_nudge(text: str) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from itertools import chain
+from itertools import chain, filterfalse
 
 from context_mode.messages.message import Entry
 from context_mode.strategies.digest import tuning
@@ -28,9 +28,12 @@ class Candidates:
         self._lines: dict[int, list[Line]] = {}
         self._totals = [0]  # of the characters that would be read, by messages
         self._lasting: list[int] = []  # the messages that compete however old they are
+        self._last_requests: dict[int, int] = {}  # by the cut that ended their turn
 
     def truncate(self, length: int) -> None:
         """Forget the messages from this index on."""
+        # Without the message that ended a turn, that turn may go on differently.
+        self._lines.pop(self._last_requests.pop(length, length), None)
         if length >= len(self._totals) - 1:
             return
         del self._totals[length + 1 :]
@@ -61,19 +64,23 @@ class Candidates:
                 indices.remove(index)
         if len(self._lines) > _MOST_MESSAGES:
             self._lines.clear()
-        for index in set(indices) - self._lines.keys():
+        for index in filterfalse(self._lines.__contains__, indices):
             self._lines[index] = self._read(scope, scope.entries[index])
         return list(chain.from_iterable(map(self._lines.__getitem__, indices)))
 
     def _read(self, scope: Scope, entry: Entry) -> list[Line]:
         index = entry.index
+        if entry.role == "assistant" and _comes_with_call(scope, index):
+            return []  # what it finds may be undone by the steps that follow
         previous = scope.entries[index - 1] if index else None
         following = scope.entries[index + 1] if index + 1 < scope.cut else None
         lines = lines_of(entry, previous, following, self._rules)
         if entry.role == "user":
             _favour_requests(lines, scope.used_tools(entry))
+            if scope.turn(entry.turn).stop == scope.cut:
+                self._last_requests[scope.cut] = index
         else:
-            lines = _statements_of_reply(lines, _comes_with_call(scope, index))
+            lines = [line for line in lines if "question" not in line.cues]
         lines = [line for line in lines if line.score >= tuning.LEAST_SCORE]
         recency = tuning.FADING * self._totals[index]
         for line in lines:
@@ -84,18 +91,10 @@ class Candidates:
 def _favour_requests(lines: list[Line], used_tools: bool) -> None:
     """Raise a request that tools were run for, and let any question in."""
     for line in lines:
-        if used_tools and line.terms:
+        if used_tools and line.terms and "exclaims" not in line.cues:
             line.score = max(line.score, tuning.ACTED_ON)
         elif "question" in line.cues and line.terms and "aside" not in line.cues:
             line.score = max(line.score, tuning.LEAST_SCORE)
-
-
-def _statements_of_reply(lines: list[Line], comes_with_call: bool) -> list[Line]:
-    """Leave out questions, and running commentary that reports no finding."""
-    lines = [line for line in lines if "question" not in line.cues]
-    if comes_with_call:
-        return [line for line in lines if line.cues & {"result", "next"} == {"result"}]
-    return lines
 
 
 def _comes_with_call(scope: Scope, index: int) -> bool:

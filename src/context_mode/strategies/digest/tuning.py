@@ -31,6 +31,7 @@ SAME_TERMS = 0.6
 MOST_REQUEST = 0.4
 MOST_PLAN = 0.8  # of what is left, for a list or a plan that the user approved
 MOST_PROPOSAL = 0.3  # for a plan that nobody took up
+MOST_ANSWERS = 0.4  # for what the user answered through a tool
 MOST_OPEN = 0.15
 MOST_WORK = 0.15
 MOST_TOPICS = 0.15
@@ -58,6 +59,7 @@ LONG_REPLY = 500  # of a longer one, only a few sentences at each end are read
 OPENING = 200
 LONGEST_SENTENCE = 300  # a longer one is judged clause by clause
 SHORT_ANSWER = 60  # a shorter answer is shown with its question
+SHORT_REPORT = 160  # of work with tools: a shorter one is shown whole
 LEAST_WORK = 400  # a shorter reply is no piece of work
 LONGEST_NAME = 100  # of a piece of work, a skill or a file
 

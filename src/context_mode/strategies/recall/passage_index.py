@@ -12,8 +12,10 @@ import numpy as np
 from context_mode.messages.counting import MESSAGE_FRAMING
 from context_mode.messages.message import Entry
 from context_mode.messages.origins import split_briefing
+from context_mode.strategies.batching import batches
 from context_mode.strategies.recall import tuning
 from context_mode.strategies.recall.arrays import Integers, Table
+from context_mode.strategies.recall.inverting import invert
 from context_mode.strategies.recall.passages import Passage, spans
 from context_mode.strategies.recall.postings import Numbers, Postings
 from context_mode.strategies.snapshot import Snapshot
@@ -37,7 +39,8 @@ _COUNTED_CHARACTERS = 4_000  # enough to tell how many tokens a character takes
 # The characters of a tool result that are indexed.
 _TOOL_HEAD = 150_000
 _TOOL_TAIL = 50_000
-_BATCH = 1_000  # messages whose rows are held as tuples at once
+_BATCH_TOKENS = 250_000  # a larger batch is a little quicker, and takes more memory
+_LEAST_INVERTED = 100  # passages; fewer are indexed sooner one by one
 
 Row = tuple[int, ...]
 
@@ -159,16 +162,8 @@ class PassageIndex:
     # Writing
 
     def extend(self, entries: Sequence[Entry]) -> None:
-        for start in range(0, len(entries), _BATCH):
-            message_rows = []
-            passage_rows = []
-            for entry in entries[start : start + _BATCH]:
-                source = indexed_text(entry)
-                rows = self._add_passages(entry, source)
-                passage_rows += rows
-                message_rows.append(self._add_message(entry, source, rows))
-            self.messages.extend(message_rows)
-            self.passages.extend(passage_rows)
+        for batch in batches(entries, _BATCH_TOKENS):
+            self._add_batch(batch)
 
     def truncate(self, length: int) -> None:
         if length >= len(self.said):
@@ -211,19 +206,53 @@ class PassageIndex:
     def _last(self) -> Said:
         return self.said[-1] if self.said else _NOTHING_SAID
 
-    def _add_passages(self, entry: Entry, source: str) -> list[Row]:
-        """Note the terms of the next message, and return the rows of its passages."""
-        index = len(self.said)
-        last = self._last()
+    def _add_batch(self, entries: Sequence[Entry]) -> None:
+        sources = list(map(indexed_text, entries))
+        cuts = list(map(list, map(self._cut, entries, sources)))
+        texts = [
+            source[start:end]
+            for source, own in zip(sources, cuts, strict=True)
+            for start, end, _ in own
+        ]
+        found = self._add_terms(texts)
+
         question = cue_bits()["question"]
-        cues = last.closing_cues
-        rows: list[Row] = []
-        for start, end, tokens in self._cut(entry, source):
-            answers = bool(cues & question)
-            found, cues = analyse(source[start:end])
-            new_terms = self._postings.add(found, last.passages_end + len(rows))
-            rows.append((index, start, end, tokens, cues, new_terms, answers))
-        return rows
+        cues = self._last().closing_cues
+        message_rows = []
+        passage_rows = []
+        for entry, source, own in zip(entries, sources, cuts, strict=True):
+            rows: list[Row] = []
+            for cut in own:
+                answers = bool(cues & question)
+                cues, new_terms = next(found)
+                rows.append((len(self.said), *cut, cues, new_terms, answers))
+            passage_rows += rows
+            message_rows.append(self._add_message(entry, source, rows))
+        self.messages.extend(message_rows)
+        self.passages.extend(passage_rows)
+
+    def _add_terms(self, texts: list[str]) -> Iterator[tuple[int, int]]:
+        """Index the next passages, and return their CUES and NEW_TERMS."""
+        if len(texts) >= _LEAST_INVERTED:
+            return self._add_inverted(texts)
+        added = []
+        for number, text in enumerate(texts, self.passages.length):
+            found, cues = analyse(text)
+            added.append((cues, self._postings.add(found, number)))
+        return iter(added)
+
+    def _add_inverted(self, texts: list[str]) -> Iterator[tuple[int, int]]:
+        bits = _bits_by_term()
+        inverted = invert(texts, leading=bits)
+        cued = inverted.between(0, len(bits))
+        cues = np.zeros(len(texts), np.int64)
+        np.add.at(cues, cued.holders, np.repeat([*bits.values()], np.diff(cued.bounds)))
+
+        held = inverted.between(len(bits), len(inverted.terms))
+        is_new = self._postings.add_inverted(held, self.passages.length)
+        first_holders = held.holders[held.bounds[:-1][np.array(is_new, bool)]]
+        new_terms = np.bincount(first_holders, minlength=len(texts))
+        return zip(cues.tolist(), new_terms.tolist(), strict=True)
 
     def _add_message(self, entry: Entry, source: str, passages: list[Row]) -> Row:
         """Note the next message, and return its row."""

@@ -9,11 +9,12 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import count, repeat
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from context_mode.strategies.sorting import distinct
 from context_mode.strategies.statements.features import (
     END,
     GAP,
@@ -23,7 +24,6 @@ from context_mode.strategies.statements.features import (
 )
 
 Integers = NDArray[np.int64]
-Stem = TypeVar("Stem", int, Integers)
 
 # So many searches take about as long as making the dict.
 _MOST_SEARCHES = 4_000
@@ -79,13 +79,8 @@ class FeatureRows:
         # puts them together and shows the repeats.
         bounds = np.arange(len(lengths) + 1) * self._row_count
         shifts = bounds[:-1].repeat(lengths)
-        found = np.concatenate(
-            [self._in_words(tokens, shifts), self._in_phrases(tokens, shifts)]
-        )
-        found.sort()
-        is_first = np.ones(len(found), bool)
-        is_first[1:] = found[1:] != found[:-1]
-        found = found[is_first]
+        in_words = self._in_words(tokens, shifts)
+        found = distinct(np.concatenate([in_words, self._in_phrases(tokens, shifts)]))
         places = found.searchsorted(bounds)
         counts = places[1:] - places[:-1]
         return found - bounds[:-1].repeat(counts), counts
@@ -153,12 +148,13 @@ class WordRows:
         return self._lines[self._starts[number] : self._starts[number + 1] - 1]
 
 
-def _key(first: Stem, second: Stem | int, third: Stem | int) -> Stem:
-    """Return the numbers of three stems as one."""
+def _key(first: Any, second: Any, third: Any) -> Any:
+    """Return the numbers of three stems as one. Each may be an array."""
     return (first * _MOST_STEMS + second) * _MOST_STEMS + third
 
 
 def _key_of(phrase: str, numbers: Mapping[str, int]) -> int:
     stems = [numbers.get(stem, _UNKNOWN_STEM) for stem in phrase.split()]
     first, second, third, *_ = [*stems, _NO_STEM]
-    return _key(first, second, third)
+    key: int = _key(first, second, third)
+    return key
