@@ -420,3 +420,17 @@ def test_one_opening_in_two_apis_is_two_conversations(serve, upstream):
     client.post("/v1/messages", json={"model": "m", "messages": opening})
     client.complete(opening)
     assert len(client.get("/proxied").json()) == 2
+
+
+@pytest.mark.parametrize("keep_proxied", [False, True])
+def test_a_proxied_request_that_was_refused_is_among_the_failures(serve, keep_proxied):
+    client = serve(budget=600, keep_proxied=keep_proxied)
+    assert (
+        client.complete([{"role": "user", "content": "long " * 3000}]).status_code
+        == 400
+    )
+    (listed,) = client.get("/proxied").json()
+    (failure,) = client.get(f"/proxied/{listed['id']}").json()["failures"]
+    assert (failure["turn"], failure["kind"]) == (1, "budget")
+    turn = client.get(f"/proxied/{listed['id']}/turns/1")
+    assert "no prompt was sent" in turn.text

@@ -8,9 +8,11 @@ from context_mode.llm.usage import Usage
 from context_mode.messages.values import Payload
 from context_mode.planning.prompt import Prompt
 
+REFUSED = "budget"  # the kind of failure when nothing could fit, so nothing was sent
+
 
 class Failure(NamedTuple):
-    kind: str  # that of a ModelError, or "budget" when we refused the request
+    kind: str  # that of a ModelError, or REFUSED
     status: int | None
     message: str  # with keys hidden
 
@@ -28,9 +30,9 @@ class Exchange:
     tools: Sequence[Payload]
     request_bytes: int
     observed: bool  # the request went on as it came, whatever `prompt` holds
-    prompt: Prompt | None = None  # None when nothing could fit
-    is_shortened: bool = False  # `prompt` differs from the history
-    build_seconds: float = 0.0
+    prompt: Prompt
+    is_shortened: bool  # `prompt` differs from the history
+    build_seconds: float
     latency_seconds: float
     reply_text: str = ""
     usage: Usage

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from fastapi import Request
@@ -19,7 +19,7 @@ from context_mode.server.apis import API
 from context_mode.server.bodies import RequestBody
 from context_mode.server.callers import Caller
 from context_mode.server.errors import APIError, to_api_error
-from context_mode.server.exchange import Exchange, Failure
+from context_mode.server.exchange import REFUSED, Exchange, Failure
 from context_mode.server.fitting import FittedRequest, ProxiedRequest, fit, read_request
 from context_mode.server.limits import UNLIMITED, LearnedLimits, RequestLimits
 from context_mode.server.recording import record_exchange
@@ -111,7 +111,7 @@ async def _prepare_turn(
         await turn.fit()
     except BudgetError as error:
         if not only_counts:
-            turn.record_refusal(error)
+            await turn.record_refusal(error)
         raise
     return turn
 
@@ -158,8 +158,12 @@ class ProxyTurn:
                 self._record(self._fitted, failure=_failure_of(error))
             raise
 
-    def record_refusal(self, error: BudgetError) -> None:
-        self._record(None, failure=Failure("budget", 400, str(error)))
+    async def record_refusal(self, error: BudgetError) -> None:
+        # An observer refuses nothing, so this gives the history as it came.
+        observer = replace(self._services.config, observe=True)
+        work = partial(fit, self._request, self._limits, observer)
+        whole = await self._services.planning.run(0, work)
+        self._record(whole, failure=Failure(REFUSED, 400, str(error)))
 
     async def _attempt(self, writer: ResponseWriter, *, may_retry: bool) -> bool:
         """Call the upstream and relay its response, or return False to try again."""
@@ -235,7 +239,7 @@ class ProxyTurn:
 
     def _record(
         self,
-        fitted: FittedRequest | None,
+        fitted: FittedRequest,
         reply: Reply | None = None,
         usage: Usage | None = None,
         failure: Failure | None = None,
@@ -252,14 +256,13 @@ class ProxyTurn:
             tools=request.fields.tools,
             request_bytes=request.body_bytes,
             observed=self._is_observed,
+            prompt=fitted.prompt,
+            is_shortened=fitted.is_shortened,
+            build_seconds=fitted.build_seconds,
             latency_seconds=time.perf_counter() - self._sent_at,
             usage=usage or Usage(),
             failure=failure,
         )
-        if fitted is not None:
-            exchange.prompt = fitted.prompt
-            exchange.is_shortened = fitted.is_shortened
-            exchange.build_seconds = fitted.build_seconds
         if reply is not None:
             exchange.reply_text = reply.text
 

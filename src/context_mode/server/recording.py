@@ -6,7 +6,7 @@ import time
 from context_mode.errors import ContextModeError
 from context_mode.llm.usage import TurnRecord
 from context_mode.server.calls import ModelCall, position_of
-from context_mode.server.exchange import Exchange
+from context_mode.server.exchange import REFUSED, Exchange
 from context_mode.server.kept_proxied import store_call
 from context_mode.server.proxied import CallText, History, ProxiedCall, ProxySession
 from context_mode.server.sent_prompts import SentPrompt
@@ -18,8 +18,6 @@ logger = logging.getLogger("context_mode")
 def record_exchange(services: Services, exchange: Exchange) -> None:
     """Record a call that is over. Call this on the event loop."""
     prompt = exchange.prompt
-    if prompt is None:
-        return  # we refused the request, so no model was called
     reply = exchange.reply_text if exchange.failure is None else None
     history = History(prompt.entries, exchange.instructions)
     scope = exchange.scope, exchange.format
@@ -48,6 +46,9 @@ def record_exchange(services: Services, exchange: Exchange) -> None:
         failure=exchange.failure,
         observed=exchange.observed,
     )
+    if exchange.failure and exchange.failure.kind == REFUSED:
+        session.calls.append(call)
+        return
     sent = SentPrompt.of(prompt, exchange.tools, exchange.instructions)
     text = CallText(prompt, sent, exchange.reply_text)
     if services.config.keep_proxied:

@@ -19,7 +19,7 @@ from context_mode.planning.prompt import Prompt
 from context_mode.planning.states import Mode, Profile, State
 from context_mode.server.borrowed import Sources, without_borrowed
 from context_mode.server.calls import ModelCall, Position, failed_calls, position_after
-from context_mode.server.exchange import Failure
+from context_mode.server.exchange import REFUSED, Failure
 from context_mode.server.schemas import FailedCall
 from context_mode.server.sent_prompts import SentPrompt
 from context_mode.server.turn_views import TurnView, view_of
@@ -71,7 +71,7 @@ def add_refusal(
     else:
         position = Position(sum(entry.role == "user" for entry in entries) + 1, 1)
     # The error has numbers and no words of the conversation, so a record may hold it.
-    failure = {"kind": "budget", "status": 400, "cause": str(error)}
+    failure = {"kind": REFUSED, "status": 400, "cause": str(error)}
     event = {"at": time.time(), "failure": failure, "refused": position._asdict()}
     conversation.store.add_record(conversation.handle, event)
 

@@ -92,7 +92,7 @@ class Totals:
     def add(self, exchange: Exchange, at: float) -> Bills:
         """Count a call that ended at this time, and return its price."""
         prompt = exchange.prompt
-        if prompt is None or exchange.failure is not None:
+        if exchange.failure is not None:
             self.failed += 1
             return Bills()
         self.requests += 1

@@ -9,6 +9,7 @@ from context_mode.planning.states import Mode, State
 from context_mode.server.calls import answered_calls, failed_calls, find_call
 from context_mode.server.dependencies import PathText, ServicesDep, TurnNumber
 from context_mode.server.errors import APIError, not_found
+from context_mode.server.exchange import REFUSED
 from context_mode.server.proxied import CallText, ProxySession
 from context_mode.server.responses import JSONResponse
 from context_mode.server.schemas import Listed, Overview
@@ -62,6 +63,8 @@ async def _text(
     session: Session, number: TurnNumber, step: int | None = None
 ) -> CallText:
     call = find_call(session.calls, number, step)
+    if call.failure and call.failure.kind == REFUSED:
+        raise APIError(410, "gone", "this request was refused, so no prompt was sent")
     if call.text is None:
         message = "this turn's prompt has left memory; --keep-proxied would store it"
         raise APIError(410, "gone", message)
