@@ -176,6 +176,15 @@ def test_a_general_question_gets_little_unless_a_quote_answers_it():
     assert "Roses grow by the wall." in sees(chat, "Do roses grow by a wall?")
 
 
+@pytest.mark.parametrize(
+    "question", ["When did the Berlin Wall fall?", "Why is the wall warm?"]
+)
+def test_general_knowledge_in_the_past_tense_or_with_an_article_gets_little(question):
+    store = cm.MemoryStore()
+    fill(store, "u", 500)
+    assert opened(store, "b").build_prompt(question).parts.get("past", 0) < 200
+
+
 @pytest.mark.parametrize("budget", [150, 400, 2000])
 def test_a_long_conversation_quotes_the_past_within_its_budget(budget):
     store = cm.MemoryStore()

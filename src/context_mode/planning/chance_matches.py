@@ -6,13 +6,14 @@ conversation such a match is likely to be on the topic. Across many it seldom is
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from context_mode.text.folding import folded
 from context_mode.text.identification import language_of
 from context_mode.text.languages import DEFAULT_LANGUAGE, languages, pattern
-from context_mode.text.references import is_filler, stands_alone
+from context_mode.text.references import is_filler, refers_back, stands_alone
 from context_mode.text.sentences import ends
 from context_mode.text.terms import CUE, terms_and_cues
 from context_mode.text.topics import key_terms
@@ -33,6 +34,9 @@ _TOKENS_IN_DOUBT = 120
 _PERSONAL_CUES = frozenset(CUE + name for name in ("my", "back", "advice", "time"))
 # Without one of these it is a request, which may be about earlier work.
 _GENERAL_CUES = frozenset(CUE + name for name in ("question", "asks_how", "task"))
+_POINTING_CUES = frozenset(CUE + name for name in ("you", "other", "pointer"))
+_NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]+(?: [A-Z][a-z]+)*")
+_CAPITALISING_NOUNS = ("de",)
 
 
 def is_nudge(message: str) -> bool:
@@ -59,13 +63,33 @@ def is_general(question: str) -> bool:
     cues = set(terms_and_cues(rest))
     if is_impersonal:
         cues |= _GENERAL_CUES
+    if CUE + "task" in cues:
+        cues.discard(CUE + "time")  # "a poem about autumn" recalls no date
     if not cues.isdisjoint(_PERSONAL_CUES) or cues.isdisjoint(_GENERAL_CUES):
         return False
     if pattern("past.tense").search(rest):
         return False
     if CUE + "me" in cues and not pattern("recall.how_to").search(folded(text)):
         return False
+    if cues.isdisjoint(_POINTING_CUES):
+        return not refers_back(text)  # "Why is the sky blue?" takes nothing as known
     return stands_alone(text)
+
+
+def names_a_stranger(question: str, passages: list[Passage]) -> bool:
+    """Tell whether a question is not personal, and no passage has any of its names.
+
+    "When did the Berlin Wall fall?" asks of the past, but not of the user's.
+    """
+    text = ends(question, _END_CHARACTERS)
+    cues = set(terms_and_cues(text))
+    if not cues.isdisjoint(_PERSONAL_CUES | _POINTING_CUES | {CUE + "me"}):
+        return False
+    names = [key_terms(name) for name in _NAME.findall(text)]
+    if not any(names) or language_of(text) in _CAPITALISING_NOUNS:
+        return False
+    held = (set(terms_and_cues(passage.text)) for passage in passages)
+    return not any(name and name <= terms for terms in held for name in names)
 
 
 def tokens_in_doubt(question: str) -> int:
@@ -89,4 +113,6 @@ def is_answered(
         held = len(wanted.intersection(terms_and_cues(passage.text)))
         if held > max(1, share * len(wanted)) or held >= _ENOUGH_TERMS:
             return True
+        if held == len(wanted) == 1 and not stands_alone(question):
+            return True  # such as "What's the deadline?"
     return False

@@ -30,6 +30,9 @@ _BLANK = Message("system", ())
 _SEARCH_ATTEMPTS = 3
 _MORE_MATCHES = 8  # times as many are asked for, when too many could not be shown
 _LABEL_TOKENS = 5  # about what a quote takes beside its words
+# For a general question that some quote bears on. More brings talk that only shares
+# its words, and less loses the second hop of an answer.
+_GENERAL_TOKENS = 700
 _HEADING_TOKENS = 12  # with its date
 _QUOTES_SHARE = 0.94  # of the room; the rest is for the conversations' headings
 
@@ -252,23 +255,19 @@ class Past:
         self, question: str, ranked: list[Passage], now: float
     ) -> list[Passage]:
         """Return what may cross of these, or only the best few if chance found them."""
-        shown: Iterable[Passage] = self._screened(ranked, now)
-        # Screening only takes words away. So if they are by chance as they stand, none
-        # but the best few need screening.
-        if not self._is_by_chance(question, ranked):
-            shown = list(shown)
-            if shown == ranked or not self._is_by_chance(question, shown):
-                return shown
+        if not (ranked and self._index.by_words):
+            return list(self._screened(ranked, now))
+        is_general = chance_matches.is_general(question)
+        if not (is_general or chance_matches.names_a_stranger(question, ranked)):
+            return list(self._screened(ranked, now))
+
+        shown = self._first_within(self._screened(ranked, now), _GENERAL_TOKENS)
+        if chance_matches.is_answered(question, shown, self._speaker_of):
+            return shown
         return self._first_within(shown, chance_matches.tokens_in_doubt(question))
 
-    def _is_by_chance(self, question: str, passages: list[Passage]) -> bool:
-        if not (passages and self._index.by_words):
-            return False
-        if not chance_matches.is_general(question):
-            return False
-        return not chance_matches.is_answered(
-            question, passages, lambda passage: self.entry(passage).name
-        )
+    def _speaker_of(self, passage: Passage) -> str | None:
+        return self.entry(passage).name
 
     def _first_within(self, passages: Iterable[Passage], tokens: int) -> list[Passage]:
         first = []
