@@ -1,19 +1,30 @@
 """A conversation as one JSON file. docs/files.md describes the format."""
 
 import time
-from dataclasses import asdict
-from itertools import takewhile
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from itertools import starmap, takewhile
 from typing import Any, NamedTuple
 
+from context_mode.conversation.audience import audiences_in
 from context_mode.conversation.decisions import FIELDS, Decisions
 from context_mode.conversation.log_cache import Change, LogCache
-from context_mode.conversation.user_memories import Addition, UserMemories, holds_memory
+from context_mode.conversation.user_memories import (
+    Addition,
+    UserMemories,
+    holds_memory,
+    loaded_mark_notes,
+    mark_fields,
+)
 from context_mode.errors import InputError, SettingsError
 from context_mode.formats import codec_named
 from context_mode.messages.values import plain
 from context_mode.planning.settings import Settings
-from context_mode.stores.base import Event, Handle
+from context_mode.stores.base import Event, Handle, Note
 from context_mode.strategies.user_facts import Memory
+from context_mode.strategies.user_facts.forgetting import WHOLE_KINDS, Mark
+from context_mode.strategies.user_facts.withholding import Forgotten
+from context_mode.text.sentences import sentences
 from context_mode.text.times import seconds
 from context_mode.transcripts import Transcript
 
@@ -36,11 +47,20 @@ _MEMORY_FIELDS: dict[str, Any] = {
     "message": int | None,
     "speaker": str | None,
 }
+_MARK_FIELDS: dict[str, Any] = {
+    "at": int | float,
+    "fingerprint": str,
+    "terms": list,
+    "kind": str | None,
+    "everything": bool,
+    "is_sure": bool,
+}
 
 
-def export(log: LogCache, memories: list[Memory]) -> dict[str, Any]:
+def export(log: LogCache, memories: UserMemories | None) -> dict[str, Any]:
     """Return a log, less retracted messages, with the memories that came from it."""
-    own = [memory for memory in memories if memory.conversation == log.handle.id]
+    known = memories.entries() if memories else []
+    own = [memory for memory in known if memory.conversation == log.handle.id]
     saved = {
         "format": "context-mode",
         "version": VERSION,
@@ -56,6 +76,11 @@ def export(log: LogCache, memories: list[Memory]) -> dict[str, Any]:
     checksums = [message.signed_over for message in log.messages]
     if any(each is not None for each in checksums):
         saved["signed_over"] = checksums
+    audiences = audiences_in(log.store.read(log.handle, 0))[: len(log.messages)]
+    if any(audiences):
+        saved["audiences"] = audiences
+    if memories and (marks := _marks_on(log, memories)):
+        saved["forgotten"] = list(map(mark_fields, marks))
     return saved
 
 
@@ -68,6 +93,7 @@ class Archive(NamedTuple):
     id: str | None = None
     user: str | None = None
     memories: list[Memory] | None = None  # None if they are still to be extracted
+    marks: Sequence[Mark] = ()
 
     def change(
         self, handle: Handle, memories: UserMemories | None, find_memories: bool
@@ -87,7 +113,17 @@ class Archive(NamedTuple):
             # A file has its memories. Marks and news are made again from its messages.
             notes = [note for note in notes if not holds_memory(note)]
             notes += memories.notes(handle, self.memories)
-        return Change(events, notes)
+        notes = list(map(self._with_audience, notes))
+        return Change(events, notes + loaded_mark_notes(self.marks, handle))
+
+    def _with_audience(self, note: Note) -> Note:
+        """Keep a memory from whoever may not hear the message that it came from."""
+        index = note.value.get("message", -1)
+        if index not in range(len(self.messages)) or "text" not in note.value:
+            return note
+        if audience := self.messages[index].get("audience"):
+            return replace(note, value=note.value | {"audience": audience})
+        return note
 
 
 def archive_of(transcript: Transcript) -> Archive:
@@ -99,6 +135,24 @@ def archive_of(transcript: Transcript) -> Archive:
         return _saved_archive(transcript, messages)
     except (InputError, SettingsError) as error:
         raise InputError(f"{transcript.name}: {error}") from None
+
+
+def _marks_on(log: LogCache, memories: UserMemories) -> list[Mark]:
+    """Return the marks that hide something in this log. The others stay private."""
+    forgotten = Forgotten(memories.marks_from_elsewhere(log.handle))
+    if not forgotten:
+        return []
+    hidden = [
+        (sentence, message.role, at)
+        for message, at in zip(log.messages, log.times, strict=True)
+        for sentence in sentences(message.full_text)
+        if forgotten.hides(sentence, message.role, at)
+    ]
+    return [
+        mark
+        for mark in forgotten.marks
+        if any(starmap(Forgotten([mark]).hides, hidden))
+    ]
 
 
 def _export_memory(memory: Memory) -> dict[str, Any]:
@@ -143,9 +197,14 @@ def _saved_archive(transcript: Transcript, messages: list[Event]) -> Archive:
         messages[index]["id"] = id
     for index in _quoted_places(header, len(messages)):
         messages[index]["quoted"] = True
-    for event, checksum in zip(messages, _checksums(header), strict=False):
+    checksums = _for_each_message(header, "signed_over", int, "a number")
+    for event, checksum in zip(messages, checksums, strict=False):
         if checksum is not None:
             event["signed_over"] = checksum
+    audiences = _for_each_message(header, "audiences", str, "a name")
+    for event, audience in zip(messages, audiences, strict=False):
+        if audience:
+            event["audience"] = audience
 
     decisions = plain(header["decisions"])
     for number, decision in enumerate(decisions, 1):
@@ -154,8 +213,30 @@ def _saved_archive(transcript: Transcript, messages: list[Event]) -> Archive:
     numbered = enumerate(header["memories"], 1)
     memories = [_read_memory(value, f"memory {number}") for number, value in numbered]
     return Archive(
-        transcript.format, messages, decisions, header["id"], header["user"], memories
+        transcript.format,
+        messages,
+        decisions,
+        header["id"],
+        header["user"],
+        memories,
+        _read_marks(header.get("forgotten", [])),
     )
+
+
+def _read_marks(values: Any) -> list[Mark]:
+    if not isinstance(values, list):
+        raise InputError('"forgotten" must be a list')
+    marks = []
+    for number, value in enumerate(values, 1):
+        name = f'item {number} of "forgotten"'
+        _check_fields(value, _MARK_FIELDS, name)
+        if value["kind"] not in (None, *WHOLE_KINDS):
+            raise InputError(f"{name} is of the unknown kind {value['kind']!r:.60}")
+        fields = {field: value[field] for field in _MARK_FIELDS}
+        fields["at"] = seconds(value["at"], f"the time of {name}")
+        fields["terms"] = frozenset(map(str, value["terms"]))
+        marks.append(Mark(**fields))
+    return marks
 
 
 def _quoted_places(header: dict[str, Any], length: int) -> list[int]:
@@ -167,13 +248,15 @@ def _quoted_places(header: dict[str, Any], length: int) -> list[int]:
     return places
 
 
-def _checksums(header: dict[str, Any]) -> list[int | None]:
-    checksums = header.get("signed_over", [])
-    if not isinstance(checksums, list) or not all(
-        isinstance(each, int | None) for each in checksums
+def _for_each_message(
+    header: dict[str, Any], field: str, kind: type, noun: str
+) -> list[Any]:
+    values = header.get(field, [])
+    if not isinstance(values, list) or not all(
+        each is None or isinstance(each, kind) for each in values
     ):
-        raise InputError('"signed_over" must list a number or null for each message')
-    return checksums
+        raise InputError(f'"{field}" must list {noun} or null for each message')
+    return values
 
 
 def _check_decision(decision: Event, name: str, length: int) -> None:
