@@ -12,6 +12,7 @@ from support.workloads import WORKLOADS
 
 import context_mode as cm
 from context_mode.files import read_transcript
+from context_mode.text.labels import escape
 
 LENGTH = 12_000
 # A pattern that backtracks over such a run takes many times longer than this.
@@ -54,6 +55,10 @@ def prose_seconds():
 def test_a_long_run_takes_about_as_long_as_prose(prose_seconds, opening, unit):
     text = f"{opening}{unit * (LENGTH // len(unit))}!x"
     assert cpu_seconds(converse, text) < MOST_TIMES_PROSE * prose_seconds
+
+
+def test_escaping_reads_a_long_gap_once():
+    assert cpu_seconds(escape, "<" + " " * 100_000 + "x") < 0.5
 
 
 def test_a_reply_in_many_pieces_is_read_as_fast_as_many_replies():

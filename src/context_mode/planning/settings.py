@@ -1,8 +1,8 @@
 """Every setting, in one frozen object that is checked when it is made."""
 
 import difflib
-import math
 import os
+import sys
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import datetime, tzinfo
@@ -212,7 +212,7 @@ def _choice(kind: type[Choice], name: str, value: str) -> Choice:
 def _is_number(value: Any) -> bool:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return False
-    return 0 <= value < math.inf
+    return 0 <= value <= sys.maxsize  # a larger one overflows when multiplied
 
 
 def _is_whole(value: Any) -> bool:

@@ -10,7 +10,7 @@ from context_mode.text.languages import DEFAULT_LANGUAGE, setting
 OPEN = "<context-mode>"
 CLOSE = "</context-mode>"
 
-_DELIMITER_START = re.compile(r"<(?=\s*/?\s*context-mode)", re.IGNORECASE)
+_DELIMITER_START = re.compile(r"<(?=\s*+/?\s*+context-mode)", re.IGNORECASE)
 _NOT_IN_A_NAME = re.compile(r"[\s\[\]<>:#]+")
 _LONGEST_NAME = 64
 # In every zone a day begins on a quarter of an hour, so a quarter has one date.
