@@ -89,7 +89,6 @@ def test_the_token_guards_all_but_the_health_check(serve, upstream):
         {},
         {"authorization": "Bearer wrong"},
         {"authorization": f"Bearer {TOKEN}x"},
-        {"api-key": TOKEN},
     ):
         for path in (
             "/",

@@ -20,7 +20,7 @@ def next_task(
     also outlasts a few short messages, such as a harness's complaint about a reply:
     keeping it in doubt only costs tokens.
     """
-    if task and only_urges(said.own_text):
+    if task and said.own_text and only_urges(said.own_text):
         return task  # it may approve a plan, before any tool was run
     if not (task and pairing.has_results(task[0] + 1, said.index)):
         return (said.index,)
