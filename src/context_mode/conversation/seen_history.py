@@ -145,6 +145,9 @@ class SeenHistory:
             payload = codec.accept(history[0], 1)
             log.replace_opening(codec.read(payload))
             self._views[0] = codec.remember(views[0], payload)
+        if is_frozen:
+            # The latest messages are parsed anew, and the next request shares these.
+            self._views[:shared] = views[:shared]
         for place in range(shared, len(history)):
             payload = codec.accept(history[place], place + 1)
             log.append(codec.read(payload), times[place] if times else None)

@@ -128,6 +128,7 @@ class Allocation:
         self._rule_tokens = 0  # set aside, for the head and the tail together
         self._least_head = 0  # neither recall nor older turns may have this
 
+        self._is_displaced = False  # recall may take the room of older turns
         self._memories: Section | None = None
         self._documents: Section | None = None
         self._clock: Section | None = None
@@ -273,10 +274,21 @@ class Allocation:
             draft.system = rules
         elif rules:
             draft.head.append(rules)
+        cut = draft.cut
+        if self._is_displaced and not self._history.pairing.results:
+            # The quotes answer this one question. Beside them the digest keeps its cut
+            # and has one of a few sizes, so that it need not be written anew.
+            cut = self._compaction.cut
+            head = self._halved_to_fit(head)
         tokens = self._tokens.take(head)
         growth = self._head_growth()
-        writer = Head(self._sections, draft.cut, draft.task)
+        writer = Head(self._sections, cut, draft.task)
         draft.head += writer.write(tokens, growth, self._shrunk_texts)
+
+    def _halved_to_fit(self, tokens: int) -> int:
+        while tokens > self._tokens.left:
+            tokens //= 2
+        return max(tokens, self._least_head)
 
     def _shrunk_texts(self) -> dict[int, str]:
         texts = {}
@@ -296,6 +308,7 @@ class Allocation:
         cut = self._compaction.cut
         ranking = self._ranking(user)
         displaces = self._displaces(ranking)
+        self._is_displaced = displaces
 
         self._add_latest_exchange(user, displaces)
         verbatim_from = self._draft.cut if displaces else cut
