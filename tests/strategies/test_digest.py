@@ -259,3 +259,11 @@ def test_what_is_said_beside_a_call_is_left_out():
     digest, _, _steps = digest_of(history).partition("\n# ")
     assert "Repair the fermion operators" in digest
     assert "CreateFermion" not in digest
+
+
+def test_a_sentence_that_may_be_a_rule_outranks_identifiers():
+    doubtful = "allways show your working, my teacher gives marks for method."
+    history = [*talk(2), user(f"{doubtful} whats 3/4 of 60"), assistant("45")]
+    for number in range(60):
+        history += [user(f"Order KX-{4000 + number} is late."), assistant("Noted.")]
+    assert doubtful in sent([*history, user("What else should I know?")], 700)

@@ -158,6 +158,8 @@ class Digest:
         """
         selection = self._essentials(scope, tokens)
         statements = self._statements(scope, tokens, favoured)
+        doubtful = islice(statements.doubtful(), tuning.RESERVED_DOUBTFUL)
+        selection.take(doubtful, tuning.MOST_DOUBTFUL_TOKENS)
         # In a long log they never run out, and some room is better spent on the rest.
         selection.take(
             statements.needed(), (1 - tuning.LEAST_OVERVIEW) * selection.left

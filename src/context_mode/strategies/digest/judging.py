@@ -240,11 +240,11 @@ def _says_nothing(line: Line) -> bool:
         return False
     if not line.terms:
         return True
-    if not line.cues.isdisjoint(("question", "command", "opening")):
+    if not line.cues.isdisjoint(("question", "command", "opening", "doubtful")):
         return False
     if not line.cues.isdisjoint(("you", "exclaims")):
         return line.score < tuning.LEAST_SOCIAL_SCORE
-    return line.score < tuning.LEAST_VAGUE_SCORE and "doubtful" not in line.cues
+    return line.score < tuning.LEAST_VAGUE_SCORE
 
 
 def _is_brief(sentence: str) -> bool:

@@ -44,6 +44,10 @@ class Statements:
                 ranks[line] += tuning.FAVOURED
         self._ranked = sorted(ranks, key=ranks.__getitem__, reverse=True)
 
+    def doubtful(self) -> Iterator[Note]:
+        """Yield the sentences that may be rules but were not pinned, the best first."""
+        return self._notes(line for line in self._ranked if "doubtful" in line.cues)
+
     def needed(self) -> Iterator[Note]:
         """Yield the notes that the work likely needs, the best first."""
         return self._notes(filter(self._is_needed, self._ranked))

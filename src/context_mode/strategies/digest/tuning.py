@@ -36,7 +36,7 @@ MOST_OPEN = 0.15
 MOST_WORK = 0.15
 MOST_TOPICS = 0.15
 LEAST_OVERVIEW = 0.1  # for those two together, though statements want it
-# Recall leaves room for so many of the latest sentences that may be rules.
+# So many sentences that may be rules come first, and recall leaves room for them.
 RESERVED_DOUBTFUL = 3
 MOST_DOUBTFUL_TOKENS = 100
 
