@@ -237,8 +237,10 @@ class Allocation:
         if not self._is_head_elastic() or self._compaction.profile is Profile.TASK:
             return 0
         growth = int(shares.HEAD_GROWTH * self._budget)
+        if growth > self._tokens.left or self._budget >= shares.GROWS_UNDER_BUDGET:
+            return 0
         left_out = self._history.said_tokens(0, self._compaction.cut)
-        if growth > self._tokens.left or left_out > shares.GROWS_UP_TO * self._budget:
+        if left_out > shares.GROWS_UP_TO * self._budget:
             return 0
         return self._tokens.take(growth)
 

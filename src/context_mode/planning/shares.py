@@ -42,9 +42,10 @@ LEAST_TASK_HEAD_TOKENS = 1100
 MOST_TASK_HEAD = 0.65  # of the room, in reaching that
 # Beside finished steps, the most of the head for statements that the work likely needs.
 STATEMENTS_BESIDE_STEPS = 0.2
-# Of the budget: under `stable_budget`, a head that needs it may grow by this. It lies
-# above the threshold of a compaction, so it displaces nothing.
+# Of the budget: a head that needs it may grow by this. It lies above the threshold of a
+# compaction, so it displaces nothing. Under a larger budget it would cost cache hits.
 HEAD_GROWTH = 0.15
+GROWS_UNDER_BUDGET = 2500
 GROWS_UP_TO = 5  # budgets of cut turns: of a longer log, no head would hold enough
 FROZEN_HEAD_TOKENS = 80  # one line on where things stood
 LEAST_SECTION_TOKENS = 16  # with less, a section says nothing worth its heading
