@@ -5,6 +5,7 @@ Each was written by the release that introduced its format, so never write one a
 1/saved.json  a saved conversation
 1/store.db    SQLite, format 1
 1/dump.rdb    Redis, format 1, as Redis 7.0 dumps it
+1/postgres.sql  Postgres, format 1, as pg_dump 15 writes it
 2/store.db    SQLite, format 2, with a snapshot
 3/store.db    SQLite, format 3, with news, marks, a redaction and a user's snapshot
 """
@@ -16,6 +17,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from support.postgres_server import PostgresServer
 from support.redis_server import RedisServer
 from support.stores import stored_bytes
 
@@ -45,7 +47,16 @@ def redis_1(tmp_path):
         yield f"{server.url}?allow_volatile=true"
 
 
-@pytest.fixture(params=["sqlite_1", "sqlite_2", "redis_1"])
+@pytest.fixture
+def postgres_1():
+    with PostgresServer() as server:
+        server.query((FOLDER / "1/postgres.sql").read_text("utf-8"))
+        store = cm.open_store(server.url)
+        yield store
+        store.close()
+
+
+@pytest.fixture(params=["sqlite_1", "sqlite_2", "redis_1", "postgres_1"])
 def store(request):
     return request.getfixturevalue(request.param)
 
