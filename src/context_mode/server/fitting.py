@@ -109,28 +109,26 @@ def fit(
 ) -> FittedRequest:
     """Fit a request. A long history takes seconds, so call this in a thread."""
     started = time.perf_counter()
-    settings = Settings(
-        model=request.model,
-        budget=UNLIMITED,
-        mode=request.mode,
-        margin=limits.margin,
-        tokenizer=config.tokenizer,
-        cache_marks=config.cache_marks,
-    )
-    prompt = _prompt_within(request, limits, settings, config)
+    prompt = _prompt_within(request, limits, config)
     if prompt is None:
-        # It goes on untouched, but is still counted.
-        prompt = _plan(request, replace(settings, mode=Mode.FULL), UNLIMITED)
-        is_shortened = False
-    else:
-        is_shortened = _differs(prompt, request)
+        return unfitted(request, limits, config, started)
 
+    is_shortened = _differs(prompt, request)
     new_body = None
     if is_shortened and not config.observe:
         codec = request.api.codec
         body = codec.write_request(request.body, prompt.messages, prompt.system)
         new_body = encode(body)
     return FittedRequest(prompt, is_shortened, new_body, time.perf_counter() - started)
+
+
+def unfitted(
+    request: ProxiedRequest, limits: RequestLimits, config: Config, started: float
+) -> FittedRequest:
+    """Count a request as it came. `started` is when the work on it began."""
+    settings = replace(_settings(request, limits, config), mode=Mode.FULL)
+    prompt = _plan(request, settings, UNLIMITED)
+    return FittedRequest(prompt, False, None, time.perf_counter() - started)
 
 
 def warm_up(config: Config) -> None:
@@ -141,12 +139,26 @@ def warm_up(config: Config) -> None:
     plan(history, _WARM_UP_BUDGET, model=config.model, tokenizer=config.tokenizer)
 
 
+def _settings(
+    request: ProxiedRequest, limits: RequestLimits, config: Config
+) -> Settings:
+    return Settings(
+        model=request.model,
+        budget=UNLIMITED,
+        mode=request.mode,
+        margin=limits.margin,
+        tokenizer=config.tokenizer,
+        cache_marks=config.cache_marks,
+    )
+
+
 def _prompt_within(
-    request: ProxiedRequest, limits: RequestLimits, settings: Settings, config: Config
+    request: ProxiedRequest, limits: RequestLimits, config: Config
 ) -> Prompt | None:
     """Return the fitted prompt, or None if the upstream must judge the request."""
     if not limits.is_known:
         return None
+    settings = _settings(request, limits, config)
     try:
         return limits.fit(partial(_plan, request, settings))
     except BudgetError:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from fastapi import Request
@@ -20,7 +20,13 @@ from context_mode.server.bodies import RequestBody
 from context_mode.server.callers import Caller
 from context_mode.server.errors import APIError, to_api_error
 from context_mode.server.exchange import REFUSED, Exchange, Failure
-from context_mode.server.fitting import FittedRequest, ProxiedRequest, fit, read_request
+from context_mode.server.fitting import (
+    FittedRequest,
+    ProxiedRequest,
+    fit,
+    read_request,
+    unfitted,
+)
 from context_mode.server.limits import UNLIMITED, LearnedLimits, RequestLimits
 from context_mode.server.recording import record_exchange
 from context_mode.server.responses import Header, ResponseWriter
@@ -159,9 +165,9 @@ class ProxyTurn:
             raise
 
     async def record_refusal(self, error: BudgetError) -> None:
-        # An observer refuses nothing, so this gives the history as it came.
-        observer = replace(self._services.config, observe=True)
-        work = partial(fit, self._request, self._limits, observer)
+        config = self._services.config
+        started = time.perf_counter()
+        work = partial(unfitted, self._request, self._limits, config, started)
         whole = await self._services.planning.run(0, work)
         self._record(whole, failure=Failure(REFUSED, 400, str(error)))
 
