@@ -34,11 +34,17 @@ class TokenBudget:
         self.left -= taken
         return taken
 
+    def take_all(self, tokens: int) -> bool:
+        """Take these tokens if all of them are left, and tell whether they were."""
+        if tokens > self.left:
+            return False
+        self.left -= tokens
+        return True
+
     def pay(self, section: Section | None) -> Section | None:
         """Return the section if there is enough left for all of it, and take that."""
-        if section is None or section.tokens > self.left:
+        if section is None or not self.take_all(section.tokens):
             return None
-        self.left -= section.tokens
         return section
 
 
@@ -175,16 +181,12 @@ class Allocation:
 
     def _add_task(self) -> None:
         task = self._compaction.task
-        cost = self._history.task_tokens(task)
-        if cost <= self._tokens.left:
-            self._tokens.take(cost)
+        if self._tokens.take_all(self._history.task_tokens(task)):
             self._draft.task = task
 
     def _add_held_steps(self) -> None:
         held = self._compaction.held
-        cost = self._history.tokens_of(held)
-        if cost <= self._tokens.left:
-            self._tokens.take(cost)
+        if self._tokens.take_all(self._history.tokens_of(held)):
             self._draft.held = held
 
     def _add_latest_exchange(self, user: int, displaces: bool) -> None:

@@ -57,7 +57,7 @@ class Lexicon:
             if code not in _inflected_languages()
             for word in language.words("terms.stop")
         )
-        self._break = re.compile(languages.any_of(languages.words("terms.breaks")))
+        self.breaks = re.compile(languages.any_of(languages.words("terms.breaks")))
         self._clitic = languages.pattern("terms.clitic")
         self._past_form = languages.pattern("terms.past_form")
         self._splitter = Splitter(
@@ -107,7 +107,7 @@ class Lexicon:
     def _of_run(self, run: str) -> list[str]:
         """Match text without spaces by pairs of characters, and by single ones."""
         found: list[str] = []
-        for part in filter(None, self._break.split(run)):
+        for part in filter(None, self.breaks.split(run)):
             found += pairs(part)
             found += filterfalse(self._stop_words.__contains__, part)
         words = characters_and_pairs(run)

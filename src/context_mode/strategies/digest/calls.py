@@ -14,7 +14,7 @@ from context_mode.strategies.digest.lines import Line, Note, Part
 from context_mode.strategies.digest.scope import Scope
 from context_mode.strategies.digest.todo_lists import list_in, plain_name
 from context_mode.strategies.tool_output.shrink.fitting import clip
-from context_mode.strategies.tool_output.shrink.json_text import DECODER
+from context_mode.strategies.tool_output.shrink.json_text import decoded
 from context_mode.text.languages import pattern, word_set
 
 _SKILL_FILE = re.compile(r"([\w.-]{1,80})[/\\]+SKILL\.md")
@@ -112,11 +112,10 @@ class Calls:
             lists.append(line(f"{call.name}:\n{items}", Part.LIST))
         elif pattern("digest.list_tool").search(name):
             result = _result_text(scope, step)
-            if items := list_in(_decoded(result), is_expected=False):
+            if items := list_in(decoded(result), is_expected=False):
                 self._lists.append(line(f"{call.name}:\n{items}", Part.LIST))
             else:
-                given = json.dumps(_clipped(arguments), ensure_ascii=False, default=str)
-                change = f"{call.name}({given})"
+                change = f"{call.name}({_as_json(arguments)})"
                 change += f" → {clip(result, tuning.LONGEST_NAME)}"
                 self._changes.append(line(change, Part.LIST))
         elif pattern("digest.plan_tool").search(name):
@@ -125,7 +124,7 @@ class Calls:
                 text = f"{call.name}:\n{plan}\n→ {answer}"
                 self._plans.append(line(text, Part.PLAN))
         elif pattern("digest.ask_tool").search(name):
-            asked = json.dumps(_clipped(arguments), ensure_ascii=False, default=str)
+            asked = _as_json(arguments)
             answer = clip(_result_text(scope, step), tuning.LONGEST_SENTENCE)
             text = f"{call.name}({clip(asked, _LONGEST_VALUE)}) → {answer}"
             self._answers.append(line(text, Part.STATEMENTS))
@@ -162,13 +161,17 @@ def _is_named_for_lists(step: Step) -> bool:
 
 def _arguments(step: Step) -> Any:
     """Return a call's arguments. Where tags hold them, an array comes as its JSON."""
-    arguments = _decoded(step.call.arguments)
+    arguments = decoded(step.call.arguments)
     if not (step.reported and isinstance(arguments, dict)):
         return arguments
     for key, value in arguments.items():
         if isinstance(value, str) and _TAGGED_JSON.match(value):
-            arguments[key] = _decoded(value)
+            arguments[key] = decoded(value)
     return arguments
+
+
+def _as_json(arguments: Any) -> str:
+    return json.dumps(_clipped(arguments), ensure_ascii=False, default=str)
 
 
 def _clipped(value: Any, depth: int = _DEEPEST_CLIP) -> Any:
@@ -182,13 +185,6 @@ def _clipped(value: Any, depth: int = _DEEPEST_CLIP) -> Any:
     if isinstance(value, list):
         return [_clipped(item, depth - 1) for item in value]
     return {key: _clipped(item, depth - 1) for key, item in value.items()}
-
-
-def _decoded(text: str) -> Any:
-    try:
-        return DECODER.decode(text)
-    except (ValueError, RecursionError):
-        return text
 
 
 def _result_text(scope: Scope, step: Step) -> str:

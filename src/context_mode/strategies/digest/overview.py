@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence, Set
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import islice
 
 from context_mode.messages.message import Entry
@@ -107,7 +107,7 @@ def _key_words(scope: Scope, requests: Sequence[Entry]) -> str:
         if not scope.hides(Line(request.index, 0, request.own_text))
     ]
     mentions = Counter(term for text in texts for term in key_terms(text))
-    text = _breaks().sub(" ", " ".join(texts))
+    text = lexicon().breaks.sub(" ", " ".join(texts))
     words = dict.fromkeys(_WORD.findall(text))
     terms_of = {word: _telling_terms(word) for word in words}
 
@@ -131,8 +131,3 @@ def _key_words(scope: Scope, requests: Sequence[Entry]) -> str:
 @lru_cache(maxsize=_CACHED_WORDS)
 def _telling_terms(word: str) -> frozenset[str]:
     return key_terms(word) - lexicon().weak
-
-
-@cache
-def _breaks() -> re.Pattern[str]:
-    return re.compile(languages.any_of(languages.words("terms.breaks")))

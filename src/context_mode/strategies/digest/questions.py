@@ -57,8 +57,11 @@ def open_questions(scope: Scope, reader: Reader) -> Iterator[Note]:
         if not 0 < request.index <= scope.cut:
             continue
         reply = scope.entries[request.index - 1]
-        given = reply, request, scope.labels.language
-        question = reader.memo(request.index, given[2], _passed_over, *given)
+        language = scope.labels.language
+        key = "passed over", language
+        question = reader.memo(
+            request.index, key, _passed_over, reply, request, language
+        )
         if question is None:
             continue
         terms = (reader.memo(each.index, "terms", _terms_of, each) for each in since)

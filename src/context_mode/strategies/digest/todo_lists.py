@@ -25,9 +25,7 @@ def list_in(value: Any, is_expected: bool) -> str | None:
     """
     for part in _parts(value, _DEEPEST):
         if isinstance(part, str):
-            if len(CHECKBOX.findall(part)) >= _LEAST_CHECKBOXES and _is_mostly_list(
-                part
-            ):
+            if _is_checklist(part):
                 return part.strip()
         elif part and (is_expected or all(map(_is_item, part))):
             return "\n".join(map(_item_line, part))
@@ -45,10 +43,13 @@ def _parts(value: Any, depth: int) -> Iterator[str | list[Any]]:
             yield from _parts(item, depth - 1)
 
 
-def _is_mostly_list(text: str) -> bool:
+def _is_checklist(text: str) -> bool:
     """Tell a to-do file from a document that has a few checkboxes."""
+    checkboxes = len(CHECKBOX.findall(text))
+    if checkboxes < _LEAST_CHECKBOXES:
+        return False
     lines = [line for line in text.splitlines() if line.strip()]
-    return 2 * len(CHECKBOX.findall(text)) >= len(lines)
+    return 2 * checkboxes >= len(lines)
 
 
 def _is_item(item: Any) -> bool:

@@ -20,9 +20,9 @@ from context_mode.strategies.tool_output.shrink.fitting import (
 )
 from context_mode.strategies.tool_output.shrink.focus import Focus
 from context_mode.strategies.tool_output.shrink.json_text import (
-    DECODER,
     WrappedValue,
     compact,
+    decoded,
     find_value,
     is_strict,
 )
@@ -75,11 +75,7 @@ def shrink_arguments(arguments: str, limit: int, count: Count) -> str:
 
     Arguments that are not an object go under the key "input".
     """
-    try:
-        value = DECODER.decode(arguments)
-    except (ValueError, RecursionError):
-        value = arguments
-
+    value = decoded(arguments)
     if isinstance(value, dict):
         if fits(arguments, limit, count) and is_strict(arguments):
             return arguments

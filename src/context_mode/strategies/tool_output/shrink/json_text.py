@@ -34,6 +34,14 @@ class WrappedValue(NamedTuple):
     after: str
 
 
+def decoded(text: str) -> Any:
+    """Return the value of a text that is JSON, and any other text as it is."""
+    try:
+        return DECODER.decode(text)
+    except (ValueError, RecursionError):
+        return text
+
+
 def find_value(text: str) -> WrappedValue | None:
     """Find the JSON value that makes up nearly all of a text, if there is one."""
     text = text.strip().removeprefix(_BYTE_ORDER_MARK)

@@ -5,7 +5,7 @@ from typing import Any
 
 from context_mode.strategies.tool_output.shrink import patterns
 from context_mode.strategies.tool_output.shrink.fitting import clip, mark
-from context_mode.strategies.tool_output.shrink.json_text import DECODER, compact
+from context_mode.strategies.tool_output.shrink.json_text import compact, decoded
 
 # All lengths are in characters.
 
@@ -58,10 +58,7 @@ def printed_output(result: str) -> str | None:
     _, _, last_line = result.rpartition("\n")
     if len(last_line) > _LONGEST_READ or '"exit_code"' not in last_line:
         return None
-    try:
-        value = DECODER.decode(last_line)
-    except (ValueError, RecursionError):
-        return None
+    value = decoded(last_line)
     if not (isinstance(value, dict) and isinstance(value.get("output"), str)):
         return None
     printed: str = value["output"]
@@ -74,10 +71,7 @@ def printed_output(result: str) -> str | None:
 
 def _json_outcome(result: str) -> str | None:
     """Return an array's length or an object's status, or None for any other result."""
-    try:
-        value = DECODER.decode(result)
-    except (ValueError, RecursionError):
-        return None
+    value = decoded(result)
     if isinstance(value, list):
         return mark(f"×{len(value)}")
     if isinstance(value, dict):
