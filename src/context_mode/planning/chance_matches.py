@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from context_mode.text.folding import folded
 from context_mode.text.identification import language_of
-from context_mode.text.languages import DEFAULT_LANGUAGE, languages, pattern
+from context_mode.text.languages import DEFAULT_LANGUAGE, languages, pattern, setting
 from context_mode.text.references import is_filler, refers_back, stands_alone
 from context_mode.text.sentences import ends
 from context_mode.text.terms import CUE, terms_and_cues
@@ -36,10 +36,9 @@ _PERSONAL_CUES = frozenset(CUE + name for name in ("my", "back", "advice", "time
 _GENERAL_CUES = frozenset(CUE + name for name in ("question", "asks_how", "task"))
 _POINTING_CUES = frozenset(CUE + name for name in ("you", "other", "pointer"))
 _NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]+(?: [A-Z][a-z]+)*")
-_CAPITALISING_NOUNS = ("de",)
 
 
-def is_nudge(message: str) -> bool:
+def asks_nothing(message: str) -> bool:
     """Tell whether a message only greets, thanks, agrees or says to go on."""
     if len(message) > _END_CHARACTERS:
         return False
@@ -86,7 +85,8 @@ def names_a_stranger(question: str, passages: list[Passage]) -> bool:
     if not cues.isdisjoint(_PERSONAL_CUES | _POINTING_CUES | {CUE + "me"}):
         return False
     names = [key_terms(name) for name in _NAME.findall(text)]
-    if not any(names) or language_of(text) in _CAPITALISING_NOUNS:
+    language = language_of(text) or DEFAULT_LANGUAGE
+    if not any(names) or setting(language, "script.capitalises_nouns"):
         return False
     held = (set(terms_and_cues(passage.text)) for passage in passages)
     return not any(name and name <= terms for terms in held for name in names)
@@ -107,12 +107,14 @@ def is_answered(
     wanted = key_terms(ends(question, _END_CHARACTERS))
     is_spaced = all(term.isascii() for term in wanted)
     share = _LEAST_SHARE if is_spaced else _LEAST_UNSPACED_SHARE
+    # One term is enough for a question such as "What's the deadline?".
+    one_will_do = len(wanted) == 1 and not stands_alone(question)
     for passage in passages:
         if not wanted.isdisjoint(key_terms(speaker_of(passage) or "")):
             return True
         held = len(wanted.intersection(terms_and_cues(passage.text)))
         if held > max(1, share * len(wanted)) or held >= _ENOUGH_TERMS:
             return True
-        if held == len(wanted) == 1 and not stands_alone(question):
-            return True  # such as "What's the deadline?"
+        if held and one_will_do:
+            return True
     return False

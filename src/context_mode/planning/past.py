@@ -249,7 +249,9 @@ class Past:
         return ranking.take(length, tokens + wasted, budget + wasted)
 
     def _wants_search(self, text: str) -> bool:
-        return not (chance_matches.is_nudge(text) or recap.is_all_that_is_asked(text))
+        return not (
+            chance_matches.asks_nothing(text) or recap.is_all_that_is_asked(text)
+        )
 
     def _worth_showing(
         self, question: str, ranked: list[Passage], now: float
