@@ -332,6 +332,7 @@ class Compactor:
         """Return the tokens for the head and for the tail."""
         if self._mode is Mode.FULL and self._history.entries[index].role != "tool":
             return 0, 0
+        room = max(0, room - self._rule_tokens(index))
         profile = self._history.profile(index, self._settings.profile)
         head = min(shares.head_tokens(profile, room), self._most_head(profile))
         share = shares.SHARES[profile].tail

@@ -71,6 +71,10 @@ LATEST_STEPS = 0.08  # of the room: what stays verbatim of a long loop's earlier
 DEEPER = 0.6  # idleness and a shift of intent cut to this part of `compact_to`
 FULL_MODE_KEEPS = 0.8  # of the room
 LEAST_GROWTH = 0.6  # of the room: under a large system prompt, wait for this much
+# For so many turns after one, the threshold is higher by this share of the budget. More
+# spaces them out when turns are long, and leaves less room for a head to grow.
+GRACE_TURNS = 6
+GRACE = 0.18
 HYBRID_TURNS = 5  # verbatim in hybrid mode, unless `max_turns` is set
 SUMMARY_TURNS = 2  # verbatim in summary mode, just after a refresh
 INTENT_TURNS = 5  # a message's intent is compared with those of so many turns

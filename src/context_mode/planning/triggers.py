@@ -64,7 +64,18 @@ class Triggers:
             grown = self._compactor.size(before, before.moment)
             grown += int(shares.LOOP_GROWTH * budget)
             return max(threshold, min(grown, shares.LOOP_FULL * budget))
+        if self._follows_compaction(before, index):
+            graced = threshold + shares.GRACE * budget
+            return max(threshold, min(graced, shares.LOOP_FULL * budget))
         return threshold
+
+    def _follows_compaction(self, state: CompactionState, index: int) -> bool:
+        """Tell whether a chat was compacted only a few turns ago."""
+        history = self.history
+        if state.moment < 0 or history.pairing.in_loop(index):
+            return False
+        turns = history.entries[index].turn - history.entries[state.moment].turn
+        return turns < shares.GRACE_TURNS
 
     def _idle(
         self,
