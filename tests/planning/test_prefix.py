@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 import pytest
-from support.prompts import MORNING, assistant, prose, step, system, talk, user
+from support.prompts import MORNING, assistant, prose, size, step, system, talk, user
 
 import context_mode as cm
 from context_mode.messages.counting import Counter
@@ -82,3 +82,25 @@ def test_fit_counts_only_what_is_new_even_when_the_system_prompt_changes():
     )
     assert fitted[0] == system("It is 09:01.")
     assert [m for m in history[1:-20:2] if m["content"] in counted] == []
+
+
+def compacting_turns(turns, opening=(), **settings):
+    history = [*opening, *talk(turns, sentences=62)]  # about 530 tokens a turn
+    ends = range(len(opening) + 1, len(history), 2)
+    counts = [cm.plan(history[:end], 4000, **settings).compactions for end in ends]
+    return len(set(counts)) - 1
+
+
+def test_long_turns_are_compacted_at_most_every_fourth_turn():
+    assert compacting_turns(60) <= 15
+
+
+def test_many_rules_do_not_bring_a_compaction_at_every_turn():
+    class EveryOrder:
+        def find(self, text, rules):
+            return cm.RuleChanges(added=[text] if text.startswith("Never") else [])
+
+    rules = []
+    for n in range(60):
+        rules += [user(f"Never say: {prose(2, n)}"), assistant("Fine.")]
+    assert compacting_turns(40, rules, rule_finder=EveryOrder()) <= 20

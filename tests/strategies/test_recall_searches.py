@@ -1,7 +1,7 @@
 """Questions that one search by the fitted model does not answer."""
 
 import pytest
-from support.recalling import Log, assistant, count, filler, user
+from support.recalling import Log, assistant, count, count, filler, user
 
 from context_mode.formats import CHAT
 from context_mode.messages.message import Entry
@@ -145,3 +145,20 @@ def test_a_coding_agents_briefing_is_not_quoted():
     index = PassageIndex(count)
     index.extend([Entry(0, CHAT.read(user(blocks)), 30, None, 1)])
     assert [said.source for said in index.said] == ["Fix the tabs."]
+
+
+def log_with_chance_matches():
+    walls = [
+        user(f"The wall of room {n} is damp, and so is its door.") for n in range(80)
+    ]
+    return Log([*filler(200), *walls, *filler(200)])
+
+
+def test_a_match_that_a_long_log_has_by_chance_gets_part_of_the_room():
+    quotes = log_with_chance_matches().recall("Is a wall or a door in Berlin?", 1700)
+    assert 0 < count(quotes) <= 650
+
+
+def test_a_match_of_most_of_a_question_gets_all_the_room():
+    quotes = log_with_chance_matches().recall("Which wall or door is damp?", 1700)
+    assert count(quotes) > 1000

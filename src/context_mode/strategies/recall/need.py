@@ -27,6 +27,23 @@ def need(query: Query, end: int) -> float:
         share = min(1.0, max(0.0, above / (tuning.FULL_NEED - tuning.NO_NEED)))
     if query.follows_on:
         return min(share, tuning.FOLLOWING_NEED)
+    if _matches_by_chance(query, end):
+        return min(share, tuning.CHANCE_NEED)
     if query.is_long and not query.points_back:
         return min(share, tuning.LONG_NEED)
     return share
+
+
+def _matches_by_chance(query: Query, end: int) -> bool:
+    """Tell whether a log of this size would match any query about as well.
+
+    That does not count against a query about the user, or for work. What they like,
+    and how they want work done, is seldom said in the words of the query.
+    """
+    if query.is_personal or "task" in query.cues:
+        return False
+    held = query.plain.most_held(0, end)
+    if held >= tuning.MOST_OF_QUERY * query.weight:
+        return False
+    rarest_term: float = rarity(0, query.passages)
+    return held < tuning.CHANCE_TERMS * rarest_term

@@ -62,6 +62,11 @@ LEAD_TOKENS = 90  # that context: the messages from a name to its answer
 NO_NEED = 0.08  # up to this strength, nothing is quoted
 FULL_NEED = 0.22  # from this strength, all the room is used
 FULL_TOKENS = 1_700  # in between, a part of this is, or of the budget if that is less
+# A match may be by chance if it weighs less than so many of the rarest terms, unless it
+# holds most of the query. It then gets this much at most.
+CHANCE_TERMS = 1.5
+MOST_OF_QUERY = 0.6
+CHANCE_NEED = 0.35
 LATEST_MESSAGES = 4  # they are verbatim in any prompt
 # A message carries on their topic if they match it best or, if it is long, if they
 # hold this share of it. It then gets less, so that most turns are quick and have little
