@@ -179,3 +179,20 @@ def test_a_bodys_long_system_prompt_is_marked_with_its_history(own, turns, is_ma
     assert fitted["system"] == expected
     assert len(markers_of(fitted)) <= 4
     assert body["system"] == own
+
+
+@pytest.mark.parametrize(("format", "model"), MARKED)
+def test_a_long_task_is_marked_before_our_sections(format, model):
+    writer = WRITERS[format]
+    task = f"Fix the build. {prose(150)}"
+    history = writer.user(task)
+    for n in range(30):
+        history += step(writer, f"c{n}", prose(20, n), path=f"part_{n}.py")
+
+    messages = cm.fit(history, 5000, format=format, model=model)
+
+    request, sections = messages[0]["content"]
+    assert request["text"] == task
+    assert FIELDS[model] in request
+    assert "Finished steps" in sections["text"]
+    assert FIELDS[model] not in sections

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.prompts import prose, step, user
 from support.recordings import MORNING, talk, tool_loop
 
 import context_mode as cm
@@ -289,3 +290,15 @@ def test_an_agents_chart_and_table_number_its_compactions_alike(
         page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 30)
         charted.append(page.inner_text(".cm-readout").split()[1].rstrip(":"))
     assert charted == listed
+
+
+def test_a_long_task_is_read_from_the_cache_after_a_compaction(replayed):
+    history = [user(f"Fix the build. {prose(250)}")]
+    for n in range(30):
+        history += step(f"c{n}", prose(20, n), path=f"part_{n}.py")
+    calls = replayed(history, "--budget", 4000)["calls"]
+    task = calls[0]["sent_tokens"]
+    assert calls[-1]["compactions"] > 2
+    for call in calls[-15:]:
+        most = 0.1 * task + 1.25 * (call["sent_tokens"] - task)
+        assert max(call["billed"]["sent"].values()) <= most + 10

@@ -1,9 +1,11 @@
 """Chooses where a prompt gets cache markers, for the models that need them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from context_mode.formats import markers
-from context_mode.messages.message import Message, Role
+from context_mode.messages.message import Entry, Message, Role, join_texts
 from context_mode.messages.models import facts_of
 from context_mode.planning.draft import Draft, Rendered
 from context_mode.planning.history_index import HistoryIndex
@@ -16,11 +18,17 @@ _LEAST_SYSTEM_TOKENS = 1024  # few models cache less
 _MOST_SKIPPED = 20  # messages that can't hold a marker, as far as a provider looks back
 
 
+class PrefixEnd(NamedTuple):
+    place: int  # of a message of the prompt
+    parts: int = 0  # if it is inside that message, how many of its parts come before
+
+
 class CacheMarking:
     def __init__(
         self, history: HistoryIndex, settings: Settings, request: Request
     ) -> None:
         self._codec = history.codec
+        self._entries = history.entries
         self._settings = settings
         self._request = request
 
@@ -33,8 +41,15 @@ class CacheMarking:
             return items
         items = items.copy()
         room = self._make_room(items, field)
-        for end in stable_ends(items, draft)[: self._codec.most_added_markers]:
-            if room > 0 and self._mark(items, end, field):
+        ends = stable_ends(items, draft, self._entries)
+        for end in ends[: self._codec.most_added_markers]:
+            if room <= 0:
+                break
+            if end.parts:
+                is_added = self._mark_inside(items, end, field)
+            else:
+                is_added = self._mark(items, end.place, field)
+            if is_added:
                 room -= 1
         markers.settle([item.message.payload for item in items])
         return items
@@ -86,8 +101,24 @@ class CacheMarking:
                 return True
         return False
 
+    def _mark_inside(self, items: list[Rendered], end: PrefixEnd, field: str) -> bool:
+        """Mark the first parts of a message. Tell whether a marker was added."""
+        item = items[end.place]
+        parts = item.message.parts
+        opening = self._codec.with_parts(item.message, parts[: end.parts])
+        if self._codec.markers_in(opening, field):
+            return False
+        marked = self._codec.with_marker(opening, field, markers.new_marker(field))
+        if marked is None:
+            return False
+        message = self._codec.with_parts(marked, (*marked.parts, *parts[end.parts :]))
+        items[end.place] = _remarked(item, message)
+        return True
 
-def stable_ends(items: list[Rendered], draft: Draft) -> list[int]:
+
+def stable_ends(
+    items: list[Rendered], draft: Draft, entries: Sequence[Entry]
+) -> list[PrefixEnd]:
     """Return the places at which a prefix is worth caching, the best first.
 
     The first is written for the next request. The others were written for earlier
@@ -98,18 +129,36 @@ def stable_ends(items: list[Rendered], draft: Draft) -> list[int]:
     reply = _start_of_last_reply(roles)
     answered = [place for place in users if place < reply]
 
-    ends = [len(items) - 1]
+    ends = [PrefixEnd(len(items) - 1)]
     has_tail = bool(draft.tails and draft.tails[max(draft.tails)])
     if has_tail and len(users) > len(answered):
-        ends = [users[-1] - 1]  # its tail will be gone in the next turn
+        ends = [PrefixEnd(users[-1] - 1)]  # its tail will be gone in the next turn
     if reply > 0 and roles[reply - 1] == "tool":
-        ends.append(reply - 1)
+        ends.append(PrefixEnd(reply - 1))
+    if users and (parts := _task_parts(items[users[0]], entries)):
+        ends.append(PrefixEnd(users[0], parts))
     if answered:
-        ends.append(answered[-1] - 1)
-    ends = [end for end in ends if end >= 0]
+        ends.append(PrefixEnd(answered[-1] - 1))
     if roles[:1] == ["system"] and items[0].tokens >= _LEAST_SYSTEM_TOKENS:
-        ends.append(0)  # it outlasts a compaction
-    return list(dict.fromkeys(ends))
+        ends.append(PrefixEnd(0))  # it outlasts a compaction
+    return [end for end in dict.fromkeys(ends) if end.place >= 0]
+
+
+def _task_parts(item: Rendered, entries: Sequence[Entry]) -> int:
+    """Return how many parts of a user message are a request that our sections follow.
+
+    That request stays as it is through the compactions of a tool loop.
+    """
+    sources, _, context = item.provenance
+    if not (sources and context):
+        return 0
+    request = entries[sources[0]].message.parts
+    parts = item.message.parts
+    if len(parts) <= len(request):
+        return 0
+    if join_texts(parts[: len(request)]) != join_texts(request):
+        return 0
+    return len(request)
 
 
 def _remarked(item: Rendered, message: Message) -> Rendered:

@@ -6,11 +6,11 @@ from typing import Any
 from context_mode.messages.counting import REQUEST_FRAMING
 from context_mode.messages.message import Entry
 from context_mode.messages.models import facts_of
-from context_mode.planning.caching import stable_ends
+from context_mode.planning.caching import PrefixEnd, stable_ends
 from context_mode.planning.draft import Plan, Provenance, Rendered, Section
 from context_mode.planning.explain import Explanation, Run, fates_of, parts_of, runs_of
 from context_mode.planning.history_index import HistoryIndex
-from context_mode.planning.prefixes import Prefix, keys_of
+from context_mode.planning.prefixes import Prefix, extended_key
 from context_mode.planning.request import Document
 from context_mode.planning.settings import Settings
 from context_mode.planning.states import Mode, Profile, State
@@ -95,15 +95,26 @@ class Prompt:
         return runs_of(self.entries, self._plan, self.mode)
 
     def prefixes(self) -> list[Prefix]:
-        """Return the prompt up to each message, as a provider's cache sees it."""
+        """Return the places at which a provider's cache may have an entry.
+
+        They are the end of each message, and that of a task before our sections.
+        """
         plan = self._plan
-        marked = stable_ends(plan.items, plan.draft)
+        ends = stable_ends(plan.items, plan.draft, self._entries)
+        with_task = [end.place for end in ends if end.parts]
         counted = REQUEST_FRAMING + plan.tools + plan.instructions
+        key = 0
         prefixes = []
-        for place, key in enumerate(keys_of(plan.items)):
-            counted += plan.items[place].tokens
-            tokens = min(self.tokens, math.ceil(counted * self._safety))
-            prefixes.append(Prefix(key, tokens, place in marked))
+        for place, item in enumerate(plan.items):
+            if place in with_task:
+                task = self._entries[item.provenance.sources[0]]
+                alone = Rendered(task.message, task.tokens, Provenance((task.index,)))
+                tokens = self._with_margin(counted + task.tokens)
+                prefixes.append(Prefix(extended_key(key, alone), tokens, True))
+            counted += item.tokens
+            key = extended_key(key, item)
+            is_marked = PrefixEnd(place) in ends
+            prefixes.append(Prefix(key, self._with_margin(counted), is_marked))
         return prefixes
 
     def explain(self) -> Explanation:
@@ -119,6 +130,9 @@ class Prompt:
             parts=self.parts,
             messages=fates_of(self.entries, self.runs),
         )
+
+    def _with_margin(self, counted: int) -> int:
+        return min(self.tokens, math.ceil(counted * self._safety))
 
 
 def _is_system_prompt(item: Rendered) -> bool:
