@@ -9,6 +9,7 @@ from support.prompts import (
     check,
     prose,
     result,
+    size,
     step,
     system,
     text_of,
@@ -158,3 +159,20 @@ def test_a_pasted_text_keeps_what_the_next_message_asks_about():
     for crate in (1234, 567):
         prompt = chat.build_prompt(f"What does crate {crate} hold?")
         assert f"Crate {crate} holds {7 * crate}" in whole_text(prompt.messages)
+
+
+@pytest.mark.parametrize("room", range(80, 260, 12))
+def test_steps_that_were_left_out_are_counted_however_little_room_is_left(room):
+    history = [user(BRIEF), *steps(8)]
+    budget = size(history[:1]) + room
+
+    messages = cm.fit(history, budget=budget)
+
+    check(messages, budget)
+    assert "# Finished steps" in text_of(messages[0])
+
+
+def test_the_count_of_left_out_steps_never_causes_a_refusal():
+    history = [user(BRIEF), *steps(8)]
+    budget = size(history[:1]) + 45
+    check(cm.fit(history, budget=budget), budget)

@@ -19,6 +19,7 @@ from context_mode.planning.settings import Settings
 from context_mode.planning.shrinking import limits_for
 from context_mode.planning.states import Mode
 from context_mode.strategies.tool_output.shrink.fitting import fits
+from context_mode.strategies.tool_output.steps.writing import unlisted_lines
 
 _LEAST_STEP = 4  # tokens, by which a draft that is too large is made smaller
 _OVERHEAD_STEPS = 200  # the overhead is rounded up to this part of the budget
@@ -144,7 +145,25 @@ class Planner:
             limits = {**limits, **limits_for(history, floor, self._end, step, user)}
         least = Draft(cut=floor, limits=limits)
         shrinker = self._renderer.shrinker
-        return Allocation(sections, shrinker, self._limit, least, max(0, room)).fill()
+        draft = Allocation(sections, shrinker, self._limit, least, max(0, room)).fill()
+        if allowance:  # the last attempt sends only what it must
+            self._count_left_out_steps(sections, draft)
+        return draft
+
+    def _count_left_out_steps(self, sections: Sections, draft: Draft) -> None:
+        """Say that a loop's steps are missing, if there was no room to list them.
+
+        The step under way gives way to this line, or the model would begin again.
+        """
+        pairing = self.history.pairing
+        if not pairing.in_loop(sections.moment):
+            return
+        if any(section.part == "steps" for section in draft.head):
+            return
+        labels = sections.head_labels
+        lines = unlisted_lines(pairing.calls_by_tool(before=draft.cut), labels)
+        if section := sections.section("steps", labels.word("steps"), lines):
+            draft.head.append(section)
 
     def _prompt(
         self, compaction: CompactionState, draft: Draft, items: list[Rendered]

@@ -54,14 +54,7 @@ class Writer:
         """Return a line that counts the finished steps which have none of their own."""
         cut = self._view.cut
         shown = Counter(step.call.name for step in listed if step.index < cut)
-        others = self._finished - shown
-        if not others:
-            return []
-        most_used = others.most_common(_NAMED_TOOLS)
-        parts = [f"{_tool_name(name)} ×{times}" for name, times in most_used]
-        if len(others) > _NAMED_TOOLS:
-            parts.append("…")
-        return [self._labels.word("steps_others").format(", ".join(parts))]
+        return unlisted_lines(self._finished - shown, self._labels)
 
     def _screened(self, step: Step, lines: list[str]) -> list[str]:
         if self._screen is None:
@@ -98,6 +91,17 @@ class Writer:
         if outcome or source.text.strip():
             return outcome
         return self._labels.word("steps_empty")
+
+
+def unlisted_lines(calls: Counter[str], labels: Labels) -> list[str]:
+    """Return a line that says how often each tool was called, if any was."""
+    if not calls:
+        return []
+    most_used = calls.most_common(_NAMED_TOOLS)
+    parts = [f"{_tool_name(name)} ×{times}" for name, times in most_used]
+    if len(calls) > _NAMED_TOOLS:
+        parts.append("…")
+    return [labels.word("steps_others").format(", ".join(parts))]
 
 
 def _quotes(source: Source, quoted: _Quoted) -> list[str]:
