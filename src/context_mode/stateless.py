@@ -165,6 +165,7 @@ def _named_model(settings: Settings | None) -> str | None:
 def _request_of(options: RequestOptions, fields: RequestFields) -> Request:
     request = request_for(fields)
     request.documents = accept_documents(options.get("documents"))
+    request.takes_documents = options.get("documents") is not None
     request.mend = options.get("mend", True)
     if options.get("max_tokens") is not None:
         request.max_tokens = options["max_tokens"]

@@ -16,9 +16,9 @@ MODEL = "claude-opus-5-5"
 class Agent:
     """Keeps a history whose replies were each signed over the prompt that was sent."""
 
-    def __init__(self, kind, budget, history=()):
+    def __init__(self, kind, budget, history=(), model=MODEL):
         self.kind = kind
-        self.options = {"format": "anthropic", "model": MODEL, "budget": budget}
+        self.options = {"format": "anthropic", "model": model, "budget": budget}
         self.chat = cm.Conversation(**self.options)
         self.chat.add_messages(history)
         self.ids = count()
@@ -137,3 +137,32 @@ def test_thinking_that_saw_a_redacted_text_goes():
     agent.chat.redact("555-0134")
     messages = agent.prompt().messages
     assert [thinks(message) for message in messages[1::2]] == [True, False]
+
+
+@pytest.mark.parametrize("documents", [[], ["Bulbs are 40 W."]])
+def test_after_a_restart_thinking_goes_if_it_may_have_seen_documents(documents):
+    agent = Agent("list", 9000, [user("What does the manual say of fuses?")])
+    agent.reply(documents=["The manual says that fuses are 5 A."])
+    agent.chat.add_message("user", "And of bulbs?")
+    cache.clear()
+    assert not thinks(agent.reply("Found.", documents=documents).messages[1])
+    assert thinks(agent.reply(documents=documents).messages[-2])
+    agent.chat.add_message("user", "Thanks.")
+    assert not thinks(agent.prompt().messages[1])
+
+
+def test_after_a_restart_a_list_that_fits_and_has_no_documents_is_unchanged():
+    agent = Agent("list", 9000, [user("Hello.")])
+    agent.reply()
+    agent.chat.add_message("user", "Go.")
+    agent.reply("Done.")
+    cache.clear()
+    assert agent.prompt().messages == agent.chat.messages
+
+
+def test_thinking_that_saw_documents_goes_though_no_model_is_named(kind):
+    agent = Agent(kind, 9000, [user("What does the manual say of fuses?")], model=None)
+    agent.reply(documents=["The manual says that fuses are 5 A."])
+    agent.chat.add_message("user", "Thanks.")
+    assert not thinks(agent.reply("Done.").messages[1])
+    assert thinks(agent.prompt().messages[-2])

@@ -18,6 +18,7 @@ from context_mode.planning.sections import Sections
 from context_mode.planning.settings import Settings
 from context_mode.planning.shrinking import limits_for
 from context_mode.planning.states import Mode
+from context_mode.planning.thinking import doubt_earlier_turns
 from context_mode.strategies.tool_output.shrink.fitting import fits
 from context_mode.strategies.tool_output.steps.writing import unlisted_lines
 
@@ -61,6 +62,9 @@ class Planner:
 
     def prompt(self) -> Prompt:
         request = self._request
+        # In a history that must be cut, such thinking is left out in any case.
+        if request.takes_documents and self._raw <= self._limit:
+            doubt_earlier_turns(self.history)
         if self._prefers_whole() and request.as_given:
             items = self._renderer.as_given(self._limit - self._outside)
             if items is not None:

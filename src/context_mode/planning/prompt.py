@@ -14,7 +14,7 @@ from context_mode.planning.prefixes import Prefix, extended_key
 from context_mode.planning.request import Document
 from context_mode.planning.settings import Settings
 from context_mode.planning.states import Mode, Profile, State
-from context_mode.planning.thinking import remember_prompt
+from context_mode.planning.thinking import needs_checksum, remember_prompt
 
 
 class Prompt:
@@ -55,7 +55,7 @@ class Prompt:
         self._safety = settings.safety
         self._entries = history.entries
         self._length = len(history)
-        if facts_of(settings.model).is_binding_claude:
+        if needs_checksum(history, facts_of(settings.model), plan.draft):
             remember_prompt(history, plan.items)
 
     def __repr__(self) -> str:

@@ -32,6 +32,7 @@ class Request:
     tools: Sequence[Payload] = ()
     instructions: str | None = None  # a system prompt that the caller sends apart
     documents: Sequence[Document] = ()
+    takes_documents: bool = False  # the caller passed some, or an empty list
     max_tokens: int | None = None
     now: float | None = None  # only if the caller gave it
     as_given: bool = False  # a history that fits is returned unchanged

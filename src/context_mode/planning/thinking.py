@@ -3,7 +3,8 @@
 Claude signs its thinking over all that was sent before it. The messages alone can't
 tell what that was, since documents and the time are not among them. So each prompt has
 a checksum, which a conversation stores with the reply. For a list, the process
-remembers it. A reply with no checksum is taken to have followed the history as it is.
+remembers it. A reply with no checksum is taken to have followed the history as it is,
+unless the caller is one that passes documents.
 """
 
 import zlib
@@ -11,10 +12,24 @@ from collections.abc import Sequence
 
 from context_mode.formats.codec import is_signed
 from context_mode.messages.message import Message
-from context_mode.planning.draft import Rendered
+from context_mode.messages.models import ModelFacts
+from context_mode.planning.draft import Draft, Rendered
 from context_mode.planning.history_index import HistoryIndex
 
 UNKNOWN_PROMPT = -1  # the checksum of no prompt, so thinking that has it is left out
+
+
+def needs_checksum(history: HistoryIndex, facts: ModelFacts, draft: Draft) -> bool:
+    """Tell whether a prompt is worth remembering.
+
+    A model that we don't know may turn out to be Claude. Its void thinking could be
+    taken for valid only in a history that is sent whole, and was once edited.
+    """
+    if facts.is_binding_claude:
+        return True
+    if not facts.binds_thinking or draft.cut:
+        return False
+    return history.sent_rewritten or bool(draft.sections)
 
 
 def remember_prompt(history: HistoryIndex, items: list[Rendered]) -> None:
@@ -30,6 +45,21 @@ def remember_prompt(history: HistoryIndex, items: list[Rendered]) -> None:
     history.sent_checksums.put(moment, checksum)
     if len(items) != len(history) or any(item.provenance.edits for item in items):
         history.sent_rewritten = True
+
+
+def doubt_earlier_turns(history: HistoryIndex) -> None:
+    """Void the thinking of earlier turns' replies, where their prompt is not known.
+
+    This is for a caller that passes documents, since such a turn may have had some.
+    """
+    if not history.users:
+        return
+    for entry in history.entries[1 : history.users[-1]]:
+        if entry.role != "assistant" or not has_signed_thinking([entry.message]):
+            continue
+        if signed_over(history, entry.index) is None:
+            history.sent_checksums.put(_moment(history, entry.index), UNKNOWN_PROMPT)
+            history.sent_rewritten = True
 
 
 def signed_over(history: HistoryIndex, index: int) -> int | None:
