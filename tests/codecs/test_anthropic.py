@@ -108,6 +108,64 @@ def test_a_compaction_that_opens_the_history_stays_first():
     assert fitted([longer, *rest])[0] == compaction
 
 
+def compacted(summary):
+    """Return a turn in whose reply the server summed up all that came before."""
+    block = {"type": "compaction", "content": summary}
+    reply = [block, {"type": "text", "text": "Carrying on."}]
+    return [user("Go on."), {"role": "assistant", "content": reply}]
+
+
+@pytest.mark.parametrize("turns_since", [0, 40])
+def test_a_later_compaction_goes_before_all_that_the_server_should_read(turns_since):
+    turn = compacted("They spoke of tea.")
+    opening = [user("Never use emoji."), *earlier()[1:]]
+    history = [*opening, *turn, *earlier(turns_since), user("And?")]
+
+    first, *rest = fitted(history)
+
+    assert first == {"role": "assistant", "content": turn[1]["content"][:1]}
+    assert "Never use emoji." in whole_text("anthropic", rest[:1])
+    assert "compaction" not in str(rest)
+    assert ("Carrying on." in str(rest[-2])) == (not turns_since)
+
+
+def test_only_the_latest_compaction_is_sent_and_a_failed_one_replaces_none():
+    history = []
+    for n in range(30):
+        history += [*earlier(3), *compacted(f"Summary {n}. {prose(10)}")]
+    messages = fitted([*history, *compacted(None), *earlier(), user("And?")])
+    assert "Summary 29." in str(messages[0])
+    assert str(messages).count("compaction") == 1
+
+
+def test_a_later_compaction_that_would_fill_the_budget_is_left_out():
+    history = [*earlier(), *compacted(prose(200)), user("And?")]
+    assert "compaction" not in str(fitted(history))
+    assert cm.fit(history, 20_000, format="anthropic") == history
+
+
+def test_a_compaction_inside_a_tool_loop_leaves_the_task_readable():
+    history = [user("Fix the build.")]
+    for n in range(30):
+        history += step(WRITER, f"c{n}", prose(10, n))
+    history[-2]["content"].insert(0, {"type": "compaction", "content": "It ran."})
+    messages = fitted(history)
+    assert messages[0]["content"] == [{"type": "compaction", "content": "It ran."}]
+    assert whole_text("anthropic", messages[1:2]).startswith("Fix the build.")
+    assert messages[-1] == history[-1]
+
+
+@pytest.mark.parametrize("place", [1, 5, 19])
+def test_a_compaction_parts_no_call_from_its_result(place):
+    history = [user("Fix the build.")]
+    for n in range(10):
+        name = "load" if n == 2 else "run"
+        history += step(WRITER, f"c{n}", prose(10, n), name)
+    history[place]["content"].insert(0, {"type": "compaction", "content": "It ran."})
+    for budget in range(200, 1200, 25):
+        assert "It ran." in str(fitted(history, budget, keep_tools=["load"]))
+
+
 def test_a_call_that_is_still_running_may_be_answered_again_later():
     history = [user("Go."), *step(WRITER, "a", "Started."), *WRITER.reply("Waiting.")]
     history[2]["content"][0]["status"] = "running"

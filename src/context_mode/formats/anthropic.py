@@ -118,16 +118,23 @@ class AnthropicCodec(ProviderCodec):
     def stands(self, message: Message, is_first: bool) -> bool:
         if message.role == "system":
             return not is_first
-        # A compaction that opens the history is all that is left of the turns before.
-        return is_first and any(map(_is_compaction, message.parts))
+        may_stand = is_first or message.role == "assistant"
+        return may_stand and any(map(self.is_summary, message.parts))
 
     def carry_over(self, message: Message) -> Message:
         if message.role == "system":
             return message
-        compaction = tuple(filter(_is_compaction, message.parts))
+        compaction = tuple(filter(self.is_summary, message.parts))
         if len(compaction) == len(message.parts):
             return message
         return self.with_parts(message, compaction)
+
+    def is_summary(self, part: Part) -> bool:
+        block = part.payload
+        if field_at(block, "type") != "compaction":
+            return False
+        # One with neither has failed, and the server passes over it.
+        return bool(block.get("content") or block.get("encrypted_content"))
 
     def system_prompt(self, message: Message) -> Any:
         return self.copy(message.payload).get("content")
@@ -264,10 +271,6 @@ def _continues_server_call(content: list[Payload]) -> bool:
         if server_call is not None and server_call not in started:
             return True
     return False
-
-
-def _is_compaction(part: Part) -> bool:
-    return bool(field_at(part.payload, "type") == "compaction")
 
 
 def _write_content(parts: tuple[Part, ...]) -> str | list[Any]:

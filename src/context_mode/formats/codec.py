@@ -12,6 +12,7 @@ from context_mode.messages.message import (
     Message,
     Opaque,
     Origin,
+    Part,
     Result,
     Role,
     Text,
@@ -119,6 +120,10 @@ class Codec(ABC):
     def carry_over(self, message: Message) -> Message:
         """Return what is sent of a standing message once its turn is cut."""
         return message
+
+    def is_summary(self, part: Part) -> bool:
+        """Tell whether the server reads this part in place of all that is before it."""
+        return False
 
     def goes_last(self, message: Message) -> bool:
         """Tell whether a history's last message must also be the prompt's last."""

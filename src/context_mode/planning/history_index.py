@@ -250,6 +250,8 @@ class HistoryIndex:
         if span.stop in self.pairing.abandoned:
             return []
         standing = {item.index for item in self.standing}
+        if any(self.entries[index].message.calls for index in standing & set(span)):
+            return []  # only a part of that message is carried past the cut
         entries = [self.entries[index] for index in span if index not in standing]
         return [each.index for each in entries if each.role not in ("user", "system")]
 

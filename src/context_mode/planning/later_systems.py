@@ -3,15 +3,19 @@
 They all do while they are few and small. An application that adds one on every turn,
 with the time or with search results, would fill any budget, so then older ones lapse.
 They lapse many at a time, since that changes the start of the prompt.
+
+A summary that the provider wrote stands too, and lapses when it writes the next.
 """
 
 import re
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from context_mode.planning.history_index import HistoryIndex
+from context_mode.planning.server_summaries import summaries_of
 from context_mode.planning.settings import Settings
 
 # Of the room beside the opening system prompt and the tools. More keeps more of them,
@@ -38,6 +42,12 @@ class Lapses:
     def tokens(self, end: int) -> int:
         """Return the tokens that had lapsed when the log had this length."""
         return self.totals[bisect_left(self.moments, end)]
+
+
+class _Lapse(NamedTuple):
+    moment: int
+    index: int
+    tokens: int
 
 
 class _Kind(NamedTuple):
@@ -89,36 +99,56 @@ def system_room(
 
 
 def lapses_of(history: HistoryIndex, room: int) -> Lapses:
-    """Return the system messages that give way, if the log may take `room` tokens."""
-    if not history.later_systems:
+    """Return the messages that give way, if the log may take `room` tokens."""
+    summaries = summaries_of(history)
+    latest = history.later_systems[-1:] + [item.index for item in summaries[-1:]]
+    if not latest:
         return Lapses()
-    last = history.later_systems[-1]
-    return history.memo(last, ("lapses", room), lambda: _find_lapses(history, room))
+
+    def find() -> Lapses:
+        found = [*_system_lapses(history, room), *_summary_lapses(history, room)]
+        lapses = Lapses()
+        for moment, index, tokens in sorted(found):
+            lapses.indices.add(index)
+            lapses.moments.append(moment)
+            lapses.totals.append(lapses.totals[-1] + tokens)
+        return lapses
+
+    return history.memo(max(latest), ("lapses", room), find)
 
 
-def _find_lapses(history: HistoryIndex, room: int) -> Lapses:
-    lapses = Lapses()
+def _summary_lapses(history: HistoryIndex, room: int) -> Iterator[_Lapse]:
+    standing = None
+    for summary in summaries_of(history):
+        # One that opens the history is all that is left of the turns before it.
+        is_opening = not history.entries[summary.index].turn
+        if not is_opening and summary.tokens > _MOST * room:
+            yield _Lapse(summary.index, summary.index, summary.tokens)
+            continue
+        if standing is not None:
+            yield _Lapse(summary.index, standing.index, standing.tokens)
+        standing = summary
+
+
+def _system_lapses(history: HistoryIndex, room: int) -> Iterator[_Lapse]:
     standing: list[int] = []
     kinds = _Kinds(history)
     tokens = 0
-    for index in history.later_systems:
+    for seen, index in enumerate(history.later_systems, 1):
         standing.append(index)
         kinds.add(index)
         tokens += _tokens(history, index)
         most = _MOST * room
-        if len(lapses.indices) + len(standing) > _ROUTINE:
+        if seen > _ROUTINE:
             most = _MOST_IF_ROUTINE * room
         whole = history.said_tokens(0, index) + history.later_fixed_tokens(index + 1)
         if tokens <= most or whole <= room:
             continue
         kept = _most_needed(history, standing, kinds, _KEPT * most)
-        lapses.indices.update(set(standing) - set(kept))
+        for lapsed in set(standing) - set(kept):
+            yield _Lapse(index, lapsed, _tokens(history, lapsed))
         standing = kept
-        left = sum(_tokens(history, each) for each in kept)
-        lapses.moments.append(index)
-        lapses.totals.append(lapses.totals[-1] + tokens - left)
-        tokens = left
-    return lapses
+        tokens = sum(_tokens(history, each) for each in kept)
 
 
 def _most_needed(

@@ -1,6 +1,6 @@
 """Turns a draft into the messages of a prompt."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
@@ -15,6 +15,7 @@ from context_mode.planning.history_index import HistoryIndex
 from context_mode.planning.lookup import is_recall_tool
 from context_mode.planning.repairs import Repairer, join_messages
 from context_mode.planning.request import Request
+from context_mode.planning.server_summaries import split_off_summary, summaries_of
 from context_mode.planning.settings import Settings
 from context_mode.planning.shrinking import Shrinker
 from context_mode.planning.tasks import Task
@@ -131,7 +132,11 @@ class Renderer:
 
     def _turns(self, draft: Draft) -> list[Rendered]:
         repairer = Repairer(self._history, draft.cut)
-        turns = repairer.pair_calls(self._kept(draft))
+        kept: Iterable[Rendered] = self._kept(draft)
+        summary: list[Rendered] = []
+        if draft.cut and summaries_of(self._history):
+            summary, kept = split_off_summary(self._history, kept, self._lapsed)
+        turns = summary + repairer.pair_calls(kept)
         head = draft.head
         first = _first_spoken(turns)
         if first is not None and turns[first].message.role == "assistant":
@@ -146,7 +151,7 @@ class Renderer:
         for entry in history.entries[draft.cut :]:
             index = entry.index
             stands = index in standing
-            if index in self._lapsed or (entry.role == "system" and not stands):
+            if entry.role == "system" and (index in self._lapsed or not stands):
                 continue
             if index in draft.limits:
                 message, tokens = self.shrinker.shrunk(index, draft.limits[index])
