@@ -46,7 +46,7 @@ class Lapses:
 
 class _Lapse(NamedTuple):
     moment: int
-    index: int
+    message: int
     tokens: int
 
 
