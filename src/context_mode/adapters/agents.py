@@ -9,11 +9,8 @@ from context_mode.errors import MissingExtraError
 from context_mode.formats.provider import RequestFields
 from context_mode.formats.responses import RESPONSES
 from context_mode.messages.values import Payload
-from context_mode.planning.lookup import (
-    RECALL_DESCRIPTION,
-    RECALL_NAME,
-    RECALL_PARAMETERS,
-)
+from context_mode.planning.lookup import RECALL_DESCRIPTION, RECALL_PARAMETERS
+from context_mode.strategies.protocols import RECALL_NAME
 
 try:
     from agents import (

@@ -11,11 +11,8 @@ from context_mode.formats import markers
 from context_mode.formats.provider import RequestFields
 from context_mode.messages.editing import concatenate
 from context_mode.messages.models import CLAUDE_MARKER
-from context_mode.planning.lookup import (
-    RECALL_DESCRIPTION,
-    RECALL_NAME,
-    RECALL_PARAMETERS,
-)
+from context_mode.planning.lookup import RECALL_DESCRIPTION, RECALL_PARAMETERS
+from context_mode.strategies.protocols import RECALL_NAME
 
 try:
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse

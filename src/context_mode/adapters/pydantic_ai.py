@@ -10,12 +10,9 @@ from context_mode.formats.chat import CHAT
 from context_mode.formats.provider import RequestFields
 from context_mode.messages.values import Payload
 from context_mode.planning.caching import MARKED
-from context_mode.planning.lookup import (
-    RECALL_DESCRIPTION,
-    RECALL_NAME,
-    RECALL_PARAMETERS,
-)
+from context_mode.planning.lookup import RECALL_DESCRIPTION, RECALL_PARAMETERS
 from context_mode.planning.prompt import Prompt
+from context_mode.strategies.protocols import RECALL_NAME
 
 try:
     from anyio import to_thread

@@ -15,12 +15,12 @@ from context_mode.planning.history_index import HistoryIndex
 from context_mode.planning.request import Request
 from context_mode.planning.sections import unforgotten
 from context_mode.planning.settings import Settings
+from context_mode.strategies.protocols import RECALL_NAME
 from context_mode.text.labels import Labels, escape
 
 if TYPE_CHECKING:
     from context_mode.strategies.recall import Passage
 
-RECALL_NAME = "recall"
 RECALL_DESCRIPTION = (
     "Search this conversation's whole history, "
     "or read a shortened message again, page by page."
@@ -104,12 +104,16 @@ def search(
 
 
 def _quote(passage: "Passage", entry: Entry, settings: Settings) -> Quote:
+    from context_mode.strategies.recall.sources import leading_results  # with NumPy
+
     at = None
     if entry.at is not None:
         at = datetime.fromtimestamp(entry.at, settings.zone)
+    role = entry.role
     speaker = Labels().speaker(entry)
-    score = float(passage.score)
-    return Quote(passage.text, entry.index, entry.role, speaker, at, score)
+    if passage.start < len(leading_results(entry)):
+        role = speaker = "tool"
+    return Quote(passage.text, entry.index, role, speaker, at, float(passage.score))
 
 
 def answer(

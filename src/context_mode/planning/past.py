@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from context_mode.messages import counting
-from context_mode.messages.message import Entry, Message, Origin, Text
+from context_mode.messages.message import Content, Entry, Message, Origin, Text
 from context_mode.planning import chance_matches, recap
 from context_mode.strategies.protocols import Found, SearchIndex
 from context_mode.strategies.snapshot import Snapshot
@@ -92,7 +92,7 @@ class PastIndex:
     def extend(self, messages: Sequence[PastMessage]) -> None:
         start = len(self)
         for each in messages:
-            self._enter(each, self.counter.message(each.message))
+            self._enter(each, self.counter.message(_without_tool_parts(each.message)))
         self.search_index.extend(self.entries[start:])
 
     def truncate(self, length: int) -> None:
@@ -125,7 +125,8 @@ class PastIndex:
         if past.role == "user":
             turn += 1
         past.number = len(self)
-        self.entries.append(Entry(past.number, past.message, tokens, past.at, turn))
+        message = _without_tool_parts(past.message)
+        self.entries.append(Entry(past.number, message, tokens, past.at, turn))
         self.messages.append(past)
         self._latest_times.append(latest)
 
@@ -378,3 +379,11 @@ def _without_overlaps(passages: list[Passage]) -> list[Passage]:
         others += pieces
         kept += pieces
     return kept
+
+
+def _without_tool_parts(message: Message) -> Message:
+    """Leave out calls, and results beside the user's words. Both may hold keys."""
+    if message.role == "tool" or not (message.calls or message.results):
+        return message
+    said = tuple(part for part in message.parts if isinstance(part, Content))
+    return replace(message, parts=said)

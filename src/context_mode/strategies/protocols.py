@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from context_mode.strategies.rules.rule_index import Rule
     from context_mode.strategies.snapshot import Snapshot
 
+RECALL_NAME = "recall"  # of the tool with which a model searches the history
+
 
 class RuleChanges(NamedTuple):
     """What one message does to the rules.

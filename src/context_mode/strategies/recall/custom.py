@@ -15,8 +15,9 @@ from context_mode.strategies.recall.packing import (
     SPEAKER_TOKENS,
     date_tokens,
 )
-from context_mode.strategies.recall.passage_index import date_label, indexed_text
+from context_mode.strategies.recall.passage_index import date_label
 from context_mode.strategies.recall.passages import Passage, spans
+from context_mode.strategies.recall.sources import indexed_text
 from context_mode.strategies.recall.tuning import LATEST_MESSAGES
 from context_mode.strategies.snapshot import Snapshot
 from context_mode.text.rarity import rarity

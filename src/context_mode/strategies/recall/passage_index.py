@@ -11,15 +11,14 @@ import numpy as np
 
 from context_mode.messages.counting import MESSAGE_FRAMING
 from context_mode.messages.message import Entry
-from context_mode.messages.origins import split_briefing
 from context_mode.strategies.batching import batches
 from context_mode.strategies.recall import tuning
 from context_mode.strategies.recall.arrays import Integers, Table
 from context_mode.strategies.recall.inverting import invert
 from context_mode.strategies.recall.passages import Passage, spans
 from context_mode.strategies.recall.postings import Numbers, Postings
+from context_mode.strategies.recall.sources import indexed_text, leading_results
 from context_mode.strategies.snapshot import Snapshot
-from context_mode.text.own_words import without_our_blocks
 from context_mode.text.terms import CUE, lexicon, terms, terms_and_cues
 from context_mode.text.times import DAY
 
@@ -92,17 +91,6 @@ def analyse(text: str) -> tuple[set[str], int]:
     cues = _cue_terms() & found
     found -= cues
     return found, sum(map(_bits_by_term().__getitem__, cues))
-
-
-def indexed_text(entry: Entry) -> str:
-    """Return the text of a message that recall may quote."""
-    if entry.role == "system":
-        return ""
-    if entry.role == "user":
-        briefing, _ = split_briefing(entry.message.parts)
-        if briefing:  # it opens every prompt
-            return without_our_blocks(entry.own_text)
-    return without_our_blocks(entry.text)
 
 
 def date_label(entry: Entry) -> int:
@@ -292,12 +280,13 @@ class PassageIndex:
         rate = self._tokens_per_character(entry, source)
         size = max(_SHORTEST_PASSAGE_CHARACTERS, round(tuning.PASSAGE_TOKENS / rate))
         cuts: Iterable[tuple[int, int]]
-        if rate * length <= tuning.WHOLE_MESSAGE_TOKENS[entry.role]:
+        if results := len(leading_results(entry)):
+            said = spans(source, results, length, size)
+            cuts = chain(_result_spans(source, results, size), said)
+        elif rate * length <= tuning.WHOLE_MESSAGE_TOKENS[entry.role]:
             cuts = [(0, length)]
-        elif entry.role == "tool" and length > _TOOL_HEAD + _TOOL_TAIL:
-            head = spans(source, 0, _TOOL_HEAD, size)
-            tail = spans(source, length - _TOOL_TAIL, length, size)
-            cuts = chain(head, tail)
+        elif entry.role == "tool":
+            cuts = _result_spans(source, length, size)
         else:
             cuts = spans(source, 0, length, size)
         for start, end in cuts:
@@ -337,6 +326,14 @@ class PassageIndex:
     def _note_name(self, text: str, name: _Name) -> None:
         for term in terms(text[:_LONGEST_NAME]):
             self.names.setdefault(term, name)
+
+
+def _result_spans(source: str, end: int, size: int) -> Iterator[tuple[int, int]]:
+    """Cover the start of a text, which is a result, less the middle of a huge one."""
+    if end <= _TOOL_HEAD + _TOOL_TAIL:
+        return spans(source, 0, end, size)
+    head = spans(source, 0, _TOOL_HEAD, size)
+    return chain(head, spans(source, end - _TOOL_TAIL, end, size))
 
 
 def _name_greeted(text: str) -> str | None:

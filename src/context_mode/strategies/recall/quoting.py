@@ -14,6 +14,7 @@ often send several messages in a row, and only the first of those gets their nam
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 from operator import attrgetter
@@ -21,6 +22,7 @@ from operator import attrgetter
 from context_mode.messages.message import Entry, Media
 from context_mode.strategies.recall.passage_index import is_pause
 from context_mode.strategies.recall.passages import Passage
+from context_mode.strategies.recall.sources import leading_results
 from context_mode.text.labels import Labels, escape
 
 SKIPPED = "…"
@@ -42,13 +44,38 @@ def quote(passages: Sequence[Passage], entries: Sequence[Entry], labels: Labels)
         elif index > previous + 1:
             lines.append(SKIPPED)  # or this would read as the answer to the last line
         entry = entries[index]
+        results, parts = _split_at(parts, len(leading_results(entry)))
+        if results:
+            lines.append(f"{labels.word('tool')}: {escape(_text_of(results))}")
+        if not parts:
+            previous = index
+            continue
         words = [*_notes(entry, parts, labels), escape(_text_of(parts))]
         speaker = f"{labels.speaker(entry)}:"
-        if index not in headings and _goes_on(entries, previous, index):
+        if not (results or index in headings) and _goes_on(entries, previous, index):
             speaker = ""  # the line stays indented, so it can't pass for one of ours
         lines.append(" ".join([speaker, *words]))
         previous = index
     return "\n".join(lines)
+
+
+def _split_at(parts: list[Passage], place: int) -> tuple[list[Passage], list[Passage]]:
+    """Return a message's passages as those of two texts, which meet at this place."""
+    if not place:
+        return [], parts
+    first = parts[0].source[: place - 1]  # less the line break between them
+    second = parts[0].source[place:]
+    before = []
+    after = []
+    for part in parts:
+        if part.start < place:
+            before.append(replace(part, source=first))
+        if part.end > place:
+            start = max(0, part.start - place)
+            after.append(
+                replace(part, start=start, end=part.end - place, source=second)
+            )
+    return before, after
 
 
 def _goes_on(entries: Sequence[Entry], previous: int, index: int) -> bool:
