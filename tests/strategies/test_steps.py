@@ -13,6 +13,7 @@ from context_mode.messages.message import Entry
 from context_mode.messages.pairing import CallPairing
 from context_mode.planning.history_index import HistoryIndex
 from context_mode.strategies.tool_output.steps import FinishedSteps
+from context_mode.strategies.tool_output.steps.outcomes import has_failed
 from context_mode.text.labels import Labels
 
 TASK = {"role": "user", "content": "Fix the shop."}
@@ -287,3 +288,19 @@ def test_the_list_fits_and_depends_only_on_the_log_up_to_its_moment(
     assert warm.write(history.entries, *arguments) == fresh
     history.truncate(len(said))
     assert warm.write(log(said), *arguments) == fresh
+
+
+@pytest.mark.parametrize(
+    ("result", "failed"),
+    [
+        ("<tool_use_error>File has not been read yet.</tool_use_error>", True),
+        ("Error editing file", True),
+        ("PermissionError: [Errno 13] Permission denied: 'a.py'", True),
+        ("错误：文件不存在", True),
+        ("Exit code: 1\nno such hunk", True),
+        ("Exit code: 0\nUpdated a.py", False),
+        ("Updated a.py:\nValueError: is now raised", False),
+    ],
+)
+def test_a_call_has_failed_if_its_result_opens_so(result, failed):
+    assert has_failed(result) is failed

@@ -15,6 +15,7 @@ from context_mode.strategies.digest.scope import Scope
 from context_mode.strategies.digest.todo_lists import list_in, plain_name
 from context_mode.strategies.tool_output.shrink.fitting import clip
 from context_mode.strategies.tool_output.shrink.json_text import decoded
+from context_mode.strategies.tool_output.steps.outcomes import has_failed
 from context_mode.text.languages import pattern, word_set
 
 _SKILL_FILE = re.compile(r"([\w.-]{1,80})[/\\]+SKILL\.md")
@@ -129,13 +130,13 @@ class Calls:
             text = f"{call.name}({clip(asked, _LONGEST_VALUE)}) → {answer}"
             self._answers.append(line(text, Part.STATEMENTS))
         elif path := _written_path(name, arguments):
-            if _has_failed(scope, step):
+            if has_failed(_result_text(scope, step)):
                 return
             self._files.append(line(path, Part.WORK))
             if plan := _written_plan(name, path, arguments):
                 self._plans.append(line(f"{path}:\n{plan}", Part.PLAN))
         elif skill := _skill_name(name, step, arguments):
-            if _has_failed(scope, step):
+            if has_failed(_result_text(scope, step)):
                 return
             self._skills.append(line(skill, Part.SKILLS))
 
@@ -194,11 +195,6 @@ def _result_text(scope: Scope, step: Step) -> str:
     if message.report:
         return message.report.result
     return message.results[step.result_position].text
-
-
-def _has_failed(scope: Scope, step: Step) -> bool:
-    opening = _result_text(scope, step)[: tuning.LONGEST_NAME]
-    return bool(pattern("digest.failure").match(opening.lower()))
 
 
 def _whole_list(step: Step, arguments: Any) -> str | None:

@@ -32,6 +32,7 @@ _EXIT_CODE = re.compile(
 )
 _STATUS_KEY = patterns.compiled("status_key", re.IGNORECASE)
 _FAILURE = patterns.compiled("failure", re.MULTILINE)
+_REFUSAL = patterns.compiled("refusal", re.IGNORECASE)
 _SUCCESS = patterns.compiled("success", re.MULTILINE)
 _LOGGED_ERROR = patterns.compiled("logged_error")
 _TAG = re.compile(r"</?[\w-]{1,30}>")
@@ -51,6 +52,14 @@ def outcome(result: str) -> str:
         if status is not None:
             return clip(status, _LONGEST_OUTCOME)
     return _text_outcome(result)
+
+
+def has_failed(result: str) -> bool:
+    """Tell whether a result opens with an error, or with an exit code other than 0."""
+    opening = result[:_EXIT_CODE_HEAD].lstrip()
+    if exit_code := _EXIT_CODE.match(opening):
+        return int(exit_code["code"]) != 0
+    return bool(_REFUSAL.match(opening) or _FAILURE.match(opening))
 
 
 def printed_output(result: str) -> str | None:
