@@ -12,7 +12,7 @@ import zlib
 from pathlib import Path
 
 import pytest
-from support.prompts import prose, user
+from support.prompts import prose, talk, user
 
 import context_mode as cm
 from context_mode.messages.models import facts_of
@@ -80,6 +80,36 @@ def test_a_model_that_may_be_local_has_no_window(model):
 )
 def test_the_margin_follows_the_tokenizer(model, margin):
     assert cm.Settings(model=model).safety == margin
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_a_prompt_fits_a_model_with_a_small_vocabulary(language):
+    history = talk(100, language=language)
+    messages = cm.fit(history, 2000, model="smollm2:135m")
+    tokenizer = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    assert cm.plan(messages, 100_000, tokenizer=tokenizer).tokens <= 2000
+
+
+def test_chinese_fits_an_unknown_model_whose_vocabulary_is_middling():
+    history = talk(100, language="zh")
+    messages = cm.fit(history, 2000, model="my-alias")
+    assert cm.plan(messages, 100_000, tokenizer="cl100k_base").tokens <= 2000
+
+
+@pytest.mark.parametrize("model", ["qwen3:8b", "Llama-3.1-8B", "deepseek-chat"])
+def test_chinese_is_not_counted_higher_for_a_large_vocabulary(model):
+    history = talk(10, language="zh")
+    counted = cm.plan(history, 100_000, model=model).counted
+    assert counted == cm.plan(history, 100_000).counted
+
+
+def test_a_tokenizer_that_is_better_than_we_feared_is_not_taken_for_truncation():
+    chat = cm.Conversation(model="my-alias", budget=100_000)
+    chat.add_messages(talk(100, language="zh"))
+    plain = cm.plan(chat.messages, 100_000).counted
+    chat.build_prompt()
+    assert not chat.record_usage({"prompt_tokens": int(0.65 * plain)}).truncated
+    assert chat.record_usage({"prompt_tokens": plain // 3}).truncated
 
 
 def test_the_script_takes_the_makers_chat_models(tmp_path):

@@ -37,7 +37,7 @@ class Usage:
         read, cached, reply, written = _counts_of(usage)
         if prompt is None or not read:
             return cls(read, cached, reply, cache_write_tokens=written)
-        truncated = read < _TRUNCATED_SHARE * prompt.counted - _TEMPLATE_TOKENS
+        truncated = _is_truncated(read, prompt)
         return cls(read, cached, reply, truncated, _margin(read, prompt), written)
 
     def warn_if_truncated(self, prompt: Prompt, option: str) -> None:
@@ -128,6 +128,12 @@ def _counts_of(usage: object) -> TokenCounts:
         if counts := codec.read_usage(fields):
             return counts
     return TokenCounts()
+
+
+def _is_truncated(read: int, prompt: Prompt) -> bool:
+    most_sent = (read + _TEMPLATE_TOKENS) / _TRUNCATED_SHARE
+    # The second count is the slower one, and is seldom needed.
+    return prompt.counted > most_sent and prompt.least_counted > most_sent
 
 
 def _margin(read: int, prompt: Prompt) -> float:

@@ -1,5 +1,6 @@
 """Token counts of texts, messages and tool schemas."""
 
+import math
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -39,6 +40,7 @@ class Counter:
     ) -> None:
         self._facts = facts_of(model)
         self._tokenizer = tokenizer or self._facts.encoding or ENCODINGS[0]
+        self._byte_tokens = 0 if tokenizer else self._facts.byte_tokens
         # The bundled encodings never join a line break to what follows it, unless
         # that is white space or a slash.
         self.lines_add_up = isinstance(self._tokenizer, str)
@@ -52,7 +54,14 @@ class Counter:
         # `truncate` gives the whole count too, without the 40 µs that `batch_count`
         # spends on every call.
         tokens: int = toktok.truncate(text, sys.maxsize, self._tokenizer)[1]
-        return tokens
+        return tokens + self.allowance(text)
+
+    def allowance(self, text: str) -> int:
+        """Return what a count has in case the model's vocabulary is small."""
+        if not self._byte_tokens or text.isascii():
+            return 0
+        further_bytes = len(text.encode(errors="replace")) - len(text)
+        return math.ceil(self._byte_tokens * further_bytes)
 
     def message(self, message: Message) -> int:
         tokens = MESSAGE_FRAMING + self.parts(message.parts)

@@ -24,6 +24,9 @@ class ModelFacts:
     full_size_details: tuple[str, ...] = ()  # at which an image may have far more
     page_tokens: int = 1500  # of a PDF, as its text and its picture
     margin: float = 1.15  # over our tokenizer, when we lack the model's
+    # Tokens to add for each byte after the first of a character, in UTF-8. A small
+    # vocabulary spells out Chinese and other scripts in pieces of characters.
+    byte_tokens: float = 0
     binds_thinking: bool = True  # whether a signature may cover the earlier messages
     marker: str | None = None  # the field without which its cache seldom hits
 
@@ -92,6 +95,15 @@ _FAMILIES = {
     r"qwen3\.5": ModelFacts(encoding="qwen3.5"),
 }
 
+# The margin and `byte_tokens` of open models, by the first pattern that is in the name.
+# More overflows less often, and leaves more of the budget unused.
+_VOCABULARIES = {
+    r"smollm(?!3)|gpt-?2|llama-?2(?!\d)|tinyllama|codellama|phi-?[23]": (1.3, 0.55),
+    r"mistral-7b|mixtral|^mistral(:|$)": (1.3, 0.2),
+    r"qw[eq]|llama-?[34]|gemma|deepseek|glm|kimi|minimax|stral|doubao": (1.15, 0),
+}
+_UNKNOWN_BYTE_TOKENS = 0.2
+
 _LOCAL_SERVERS = ("ollama/", "ollama_chat/", "hosted_vllm/", "lm_studio/")
 _BEDROCK_REGION = re.compile(r"^(us|us-gov|eu|apac|au|ca|in|jp|global)\.")
 _BEDROCK_VENDOR = re.compile(r"^(anthropic|openai)\.")
@@ -105,13 +117,12 @@ def facts_of(model: str | None) -> ModelFacts:
         return ModelFacts(encoding=_O200K)
     name = table_name(model)
     facts = _family_of(_BEDROCK_VENDOR.sub("", name))
-    if model.startswith(_LOCAL_SERVERS):
-        return facts
-    listed = _listed_window(name)
-    # For some models, the table has the window where it should have the input limit.
-    if listed in (None, facts.window, facts.input_limit):
-        return facts
-    return replace(facts, window=listed, input_limit=None)
+    if not model.startswith(_LOCAL_SERVERS):
+        listed = _listed_window(name)
+        # For some models, the table has the window where the input limit should be.
+        if listed not in (None, facts.window, facts.input_limit):
+            facts = replace(facts, window=listed, input_limit=None)
+    return _with_vocabulary(facts, name)
 
 
 def table_name(model: str) -> str:
@@ -128,6 +139,18 @@ def _family_of(name: str) -> ModelFacts:
         if re.match(rf"(?:{start})(?:$|[-:@\[])", name):
             return facts
     return ModelFacts()
+
+
+def _with_vocabulary(facts: ModelFacts, name: str) -> ModelFacts:
+    """Allow for a tokenizer that we lack, and that may take far more tokens."""
+    if facts.encoding:
+        return facts
+    for pattern, (margin, byte_tokens) in _VOCABULARIES.items():
+        if re.search(pattern, name):
+            return replace(facts, margin=margin, byte_tokens=byte_tokens)
+    if facts.window:
+        return facts  # hosted models have large vocabularies
+    return replace(facts, byte_tokens=_UNKNOWN_BYTE_TOKENS)
 
 
 def _listed_window(name: str) -> int | None:

@@ -53,6 +53,7 @@ class Prompt:
 
         self._plan = plan
         self._safety = settings.safety
+        self._counter = history.counter
         self._entries = history.entries
         self._length = len(history)
         if needs_checksum(history, facts_of(settings.model), plan.draft):
@@ -70,6 +71,12 @@ class Prompt:
             if "shrunk" not in item.provenance.edits:
                 whole.update(item.provenance.sources)
         return self._length - len(whole)
+
+    @property
+    def least_counted(self) -> int:
+        """`counted`, less what it has in case the model's vocabulary is small."""
+        texts = (item.message.full_text for item in self._plan.items)
+        return self.counted - sum(map(self._counter.allowance, texts))
 
     @property
     def entries(self) -> list[Entry]:
