@@ -298,8 +298,7 @@ class Conversation:
                 else:
                     planner = Planner(log.index(settings), settings, request)
                     prompt = planner.prompt()
-                    if self._summarizer:
-                        job_of(log).consider(log, planner, self._summarizer)
+                    self._consider_summary(planner, request)
         self._meter = Meter(prompt, begun)
         return prompt
 
@@ -624,8 +623,10 @@ class Conversation:
 
     def _summarise(self, now: float | None) -> None:
         if self._summarizer:
-            with self._log as log:
-                job_of(log).consider(log, self._planner(now), self._summarizer)
+            with self._log:
+                request = self._request(now)
+                planner = Planner(self._index(), self._settings(), request)
+                self._consider_summary(planner, request)
 
     def _check_memory_size(self, text: str) -> None:
         settings = self.settings
@@ -689,11 +690,14 @@ class Conversation:
         with past.seen_from(self.id, request.memories) as request.past:
             yield request
 
-    def _planner(self, now: float | None) -> Planner:
-        return Planner(self._index(), self._settings(), self._request(now))
-
     def _state_at(self, now: float | None) -> State:
-        return self._planner(now).compaction().state
+        planner = Planner(self._index(), self._settings(), self._request(now))
+        return planner.compaction().state
+
+    def _consider_summary(self, planner: Planner, request: Request) -> None:
+        if self._summarizer:
+            job = job_of(self._log)
+            job.consider(self._log, planner, self._summarizer, request.forgotten)
 
     def _prompt_after(self, given: Any, settings: Settings, request: Request) -> Prompt:
         codec = self._log.codec

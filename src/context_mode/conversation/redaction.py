@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from context_mode.planning.thinking import UNKNOWN_PROMPT
@@ -81,7 +81,7 @@ class Redactor:
 
     def _event(self, event: Event) -> Event:
         if event["kind"] == "message":
-            return event | {"message": self._message(event["message"])}
+            return event | {"message": TextEditor(self.text).message(event["message"])}
         if event["kind"] == "settings" and event["values"].get("system"):
             system = self.text(event["values"]["system"])
             return event | {"values": event["values"] | {"system": system}}
@@ -89,28 +89,35 @@ class Redactor:
             return event | {"text": self.text(event["text"])}
         return event
 
-    def _message(self, message: dict[str, Any]) -> Any:
-        redacted = self._part(message)
+
+class TextEditor:
+    """Edits all that is said in a message of any format, and keeps its shape."""
+
+    def __init__(self, edit: Callable[[str], str]) -> None:
+        self._edit = edit
+
+    def message(self, message: dict[str, Any]) -> Any:
+        edited = self._part(message)
         name = message.get("name")
         if isinstance(name, str) and message.get("role") in ("user", "assistant"):
-            new_name = self.text(name)
+            new_name = self._edit(name)
             if new_name != name:
-                redacted["name"] = _NOT_IN_A_NAME.sub("", new_name)
-        return redacted
+                edited["name"] = _NOT_IN_A_NAME.sub("", new_name)
+        return edited
 
     def _part(self, value: Any) -> Any:
         if isinstance(value, str):
             is_encoded = value.startswith("data:") and ";base64," in value[:200]
-            return value if is_encoded else self.text(value)
+            return value if is_encoded else self._edit(value)
         if isinstance(value, list):
             return list(map(self._part, value))
         if not isinstance(value, dict) or _is_encoded(value):
             return value
-        redacted = {name: self._field(name, item) for name, item in value.items()}
-        if redacted != value and value.get("type") == "thinking":
+        edited = {name: self._field(name, item) for name, item in value.items()}
+        if edited != value and value.get("type") == "thinking":
             # Its signature no longer holds, and the provider would refuse it.
             return {"type": "text", "text": REDACTED}
-        return redacted
+        return edited
 
     def _field(self, name: str, value: Any) -> Any:
         if name in _STRUCTURAL_FIELDS or name == "name":
@@ -122,27 +129,27 @@ class Redactor:
         return self._part(value)
 
     def _arguments(self, text: str) -> str:
-        """Redact a call's arguments so that they are still JSON, if they were."""
+        """Edit a call's arguments so that they are still JSON, if they were."""
         try:
             data = json.loads(text)
         except (ValueError, RecursionError):
-            return self.text(text)
-        redacted = self._data(data)
-        if redacted == data:
+            return self._edit(text)
+        edited = self._data(data)
+        if edited == data:
             return text
-        return json.dumps(redacted, ensure_ascii=False)
+        return json.dumps(edited, ensure_ascii=False)
 
     def _data(self, value: Any) -> Any:
         if isinstance(value, list):
             return list(map(self._data, value))
         if isinstance(value, dict):
-            return {self.text(key): self._data(item) for key, item in value.items()}
+            return {self._edit(key): self._data(item) for key, item in value.items()}
         if value is None or isinstance(value, bool):
             return value
-        redacted = self.text(str(value))
-        if redacted == str(value):
+        edited = self._edit(str(value))
+        if edited == str(value):
             return value
-        return redacted
+        return edited
 
 
 def _is_encoded(part: dict[str, Any]) -> bool:

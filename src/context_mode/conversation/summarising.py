@@ -8,16 +8,21 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from context_mode.conversation.log_cache import Change, LogCache
+from context_mode.conversation.redaction import TextEditor
 from context_mode.errors import ConversationDeletedError, StoreError, SummaryError
-from context_mode.messages.message import Message
+from context_mode.messages.message import Entry, Message
 from context_mode.planning.compaction_state import CompactionInputs
 from context_mode.planning.compactor import Compactor
 from context_mode.planning.planner import Planner
 from context_mode.planning.states import Mode, Trigger
 from context_mode.strategies.summaries import verify
+from context_mode.strategies.user_facts.withholding import GAP, Forgotten, Screen
+from context_mode.text.sentences import Span
 
 Summarizer = Callable[[list[Any]], str]
 
@@ -43,7 +48,13 @@ class Job:
         self._thread: threading.Thread | None = None
         self._failed = range(0)  # a stretch that failed is tried again once it grows
 
-    def consider(self, log: LogCache, planner: Planner, summarizer: Summarizer) -> None:
+    def consider(
+        self,
+        log: LogCache,
+        planner: Planner,
+        summarizer: Summarizer,
+        forgotten: Forgotten | None,
+    ) -> None:
         """Start on what the next compaction will cut, if that is worth a call.
 
         The log must be held.
@@ -60,33 +71,34 @@ class Job:
             return
         if not _is_worth_a_call(planner.history.said_tokens(tried, end), inputs):
             return
-        stretch = log.messages[start:end]
-        arguments = log, summarizer, start, stretch, inputs.settings.summary_timeout
-        self._thread = threading.Thread(target=self._run, args=arguments, daemon=True)
+        task = _Task(
+            log,
+            summarizer,
+            start,
+            end,
+            planner.history.entries[:end],
+            forgotten,
+            inputs.settings.summary_timeout,
+        )
+        self._thread = threading.Thread(target=self._run, args=[task], daemon=True)
         self._thread.start()
 
     def wait(self) -> None:
         if self._thread:
             self._thread.join()
 
-    def _run(
-        self,
-        log: LogCache,
-        summarizer: Summarizer,
-        start: int,
-        stretch: list[Message],
-        timeout: float,
-    ) -> None:
+    def _run(self, task: "_Task") -> None:
+        log = task.log
         owner = uuid.uuid4().hex
-        seconds = timeout + _LEASE_EXTRA_SECONDS
+        seconds = task.timeout + _LEASE_EXTRA_SECONDS
         try:
             if log.store.lease(log.handle, _LEASE, owner, seconds):
-                _summarise(log, summarizer, start, stretch, timeout)
+                task.run()
         except ConversationDeletedError:
             pass
         except Exception as error:  # whatever the summariser raises
             self.failures += 1
-            self._failed = range(start, start + len(stretch))
+            self._failed = range(task.start, task.end)
             outcomes["failed"] += 1
             logger.warning(
                 "the summariser failed, so the extractive digest stands: %s: %s",
@@ -129,35 +141,55 @@ def _is_worth_a_call(tokens: int, inputs: CompactionInputs) -> bool:
     return tokens >= least and room >= max(_LEAST_TOKENS, _LEAST_ROOM * inputs.budget)
 
 
-def _summarise(
-    log: LogCache,
-    summarizer: Summarizer,
-    start: int,
-    stretch: list[Message],
-    timeout: float,
-) -> None:
-    end = start + len(stretch)
-    payloads = [message.payload for message in stretch]
+@dataclass(slots=True)
+class _Task:
+    """The summary of the messages from `start` up to `end`."""
 
-    def is_unchanged() -> bool:
-        """Tell that it was neither rewound, nor summarised by another process."""
-        logged = [message.payload for message in log.messages[start:end]]
-        return _summarised_length(log) == start and logged == payloads
+    log: LogCache
+    summarizer: Summarizer
+    start: int
+    end: int
+    entries: list[Entry]  # all up to `end`, as they were when it began
+    forgotten: Forgotten | None
+    timeout: float
 
-    with log:
-        if not is_unchanged():
-            return
-    said = [message for message in stretch if message.role != "system"]
-    copies = [log.codec.copy(message.payload) for message in said]
-    text = verify(_call_within(timeout, lambda: summarizer(copies)), said)
+    def run(self) -> None:
+        with self.log as log:
+            if not self._is_wanted():
+                return
+        stretch = self.entries[self.start :]
+        said = [self._readable(entry) for entry in stretch if entry.role != "system"]
+        copies = [log.codec.copy(message.payload) for message in said]
+        answer = _call_within(self.timeout, lambda: self.summarizer(copies))
+        text = verify(answer, said)
 
-    def decide() -> Change:
-        if not is_unchanged():
-            return Change()
-        return log.decision("summary", start=start, end=end, text=text)
+        def decide() -> Change:
+            if not self._is_wanted():
+                return Change()
+            return log.decision("summary", start=self.start, end=self.end, text=text)
 
-    if log.write(decide):
-        outcomes["stored"] += 1
+        if log.write(decide):
+            outcomes["stored"] += 1
+
+    def _is_wanted(self) -> bool:
+        """Tell that the stretch is unchanged, and no other process summarised it."""
+        read = [entry.message.payload for entry in self.entries[self.start :]]
+        logged = [each.payload for each in self.log.messages[self.start : self.end]]
+        return _summarised_length(self.log) == self.start and logged == read
+
+    def _readable(self, entry: Entry) -> Message:
+        """Return a message less what is forgotten, since a summariser may be hosted."""
+        if self.forgotten is None:
+            return entry.message
+        shown = partial(Screen(self.forgotten).text, self.entries, entry.index)
+
+        def screened(text: str) -> str:
+            if not text.strip():
+                return text
+            return shown(text, Span(0, len(text))) or GAP
+
+        payload = TextEditor(screened).message(entry.message.payload)
+        return self.log.codec.read(payload)
 
 
 def _call_within(timeout: float, call: Callable[[], str]) -> str:

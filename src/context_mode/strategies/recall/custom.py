@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from numbers import Integral
 from typing import overload
@@ -19,7 +20,9 @@ from context_mode.strategies.recall.passage_index import date_label, indexed_tex
 from context_mode.strategies.recall.passages import Passage, spans
 from context_mode.strategies.recall.tuning import LATEST_MESSAGES
 from context_mode.strategies.snapshot import Snapshot
+from context_mode.strategies.user_facts.withholding import Disclosure
 from context_mode.text.rarity import rarity
+from context_mode.text.sentences import Span
 from context_mode.text.terms import terms
 
 # For a prompt, a retriever is asked for this many messages. More would fill the room
@@ -65,6 +68,9 @@ class CustomRecallIndex:
         self._retriever = retriever
         self._candidates: list[Candidate] = []
         self._date_labels: list[int] = []
+        # The first candidates, as the disclosure of this version leaves them.
+        self._disclosed: list[Candidate] = []
+        self._version: object = None
 
     def __len__(self) -> int:
         return len(self._candidates)
@@ -78,6 +84,7 @@ class CustomRecallIndex:
     def truncate(self, length: int) -> None:
         del self._candidates[length:]
         del self._date_labels[length:]
+        del self._disclosed[length:]
 
     def snapshot(self, start: int, end: int) -> Snapshot:
         """Return nothing, since all that it holds is in the log."""
@@ -86,32 +93,57 @@ class CustomRecallIndex:
     def restore(self, snapshot: Snapshot, entries: Sequence[Entry]) -> None:
         self.extend(entries)
 
-    def rank(self, query: str, upto: int, now: float | None = None) -> "_Retrieved":
+    def rank(
+        self,
+        query: str,
+        upto: int,
+        now: float | None = None,
+        disclosure: Disclosure | None = None,
+    ) -> "_Retrieved":
         upto = min(upto, len(self))
-        named = self._retrieve(query, upto, _PROMPT_LIMIT)
+        named = self._retrieve(query, upto, _PROMPT_LIMIT, disclosure)
         reaches_back = any(message.index < upto - LATEST_MESSAGES for message in named)
         excerpter = _Excerpter(query, self._count)
         return _Retrieved(named, reaches_back, excerpter, self._date_labels)
 
-    def search(self, query: str, limit: int) -> list[Passage]:
+    def search(
+        self, query: str, limit: int, disclosure: Disclosure | None = None
+    ) -> list[Passage]:
         """Return a passage of each message that is named, scored 1, 1/2, 1/3 and on."""
         excerpter = _Excerpter(query, self._count)
         passages = []
-        for rank, message in enumerate(self._retrieve(query, len(self), limit), 1):
+        named = self._retrieve(query, len(self), limit, disclosure)
+        for rank, message in enumerate(named, 1):
             passage = excerpter.within(message, _SEARCH_RESULT_TOKENS)
             if passage:
                 passage.score = 1 / rank
                 passages.append(passage)
         return passages
 
-    def _retrieve(self, query: str, upto: int, limit: int) -> list[Candidate]:
+    def _retrieve(
+        self, query: str, upto: int, limit: int, disclosure: Disclosure | None
+    ) -> list[Candidate]:
         """Return the distinct messages that the retriever names, if they have text."""
         if limit <= 0 or not upto or not query.strip():
             return []
-        messages = _FirstMessages(self._candidates, upto)
+        messages = _FirstMessages(self._readable(disclosure), upto)
         answer = self._retriever.search(query, messages, limit)
-        named = [messages[index] for index in _checked(answer, upto, limit)]
-        return [message for message in named if message.text.strip()]
+        named = _checked(answer, upto, limit)
+        # Passages refer to the whole texts, and are screened before they are shown.
+        return [self._candidates[each] for each in named if messages[each].text.strip()]
+
+    def _readable(self, disclosure: Disclosure | None) -> list[Candidate]:
+        """Return the candidates, less what the retriever may not read."""
+        if disclosure is None:
+            return self._candidates
+        if disclosure.version != self._version:
+            self._version = disclosure.version
+            self._disclosed = []
+        for candidate in self._candidates[len(self._disclosed) :]:
+            whole = Span(0, len(candidate.text))
+            text = disclosure.text_of(candidate.index, candidate.text, whole)
+            self._disclosed.append(replace(candidate, text=text))
+        return self._disclosed
 
 
 class _Excerpter:

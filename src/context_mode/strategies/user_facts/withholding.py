@@ -7,9 +7,9 @@ shown, so forgetting takes effect at once, and can be undone.
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property, lru_cache
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property, lru_cache, partial
+from typing import NamedTuple, Protocol
 
 from context_mode.strategies.statements import judge_alone, tuning
 from context_mode.strategies.user_facts.extraction import Memory
@@ -41,6 +41,8 @@ _LONGEST_SPLIT = 400  # characters; a longer sentence never gave a memory in par
 _CACHED_SENTENCES = 4096
 _CACHED_MEMORIES = 20_000
 
+GAP = "[…]"
+
 _SHAPES = {
     "phone": re.compile(r"(?!\d{4}-\d\d-\d\d)(?<![\d-])\d(?:[ ()-]{0,2}\d){6,}"),
     "email": re.compile(r"\w@[\w-]+\.\w"),
@@ -58,6 +60,14 @@ class Said(Protocol):
 
     @property
     def at(self) -> float | None: ...
+
+
+class Disclosure(NamedTuple):
+    """What an embedder or a retriever may read of a log, since it may be hosted."""
+
+    version: object  # while it is equal, so is what `text_of` returns
+    # Given a message's index, its text and a span of that, it returns what is left.
+    text_of: Callable[[int, str, Span], str]
 
 
 class Forgotten:
@@ -119,6 +129,10 @@ class Forgotten:
                 text = text.replace(sentence, "")
         return text
 
+    def disclosure(self, log: Sequence[Said]) -> Disclosure:
+        """Return what may be read of a log on behalf of its own conversation."""
+        return Disclosure(self, partial(Screen(self).text, log))
+
     def _of_wording(self, text: str, at: float) -> list[Mark]:
         if at > self._latest:
             return []
@@ -156,6 +170,7 @@ class Screen:
     ) -> None:
         self._forgotten = forgotten
         self._lapsed = lapsed  # their texts, by when they were said
+        self.version = forgotten, lapsed  # it is equal for screens that hide the same
 
     def shown(
         self, log: Sequence[Said], index: int, text: str, span: Span
@@ -182,6 +197,19 @@ class Screen:
                 start = place.end
         shown.append(Span(start, span.end))
         return [each for each in shown if text[each.start : each.end].strip()]
+
+    def text(self, log: Sequence[Said], index: int, text: str, span: Span) -> str:
+        """Return the same as one text with its gaps marked, or "" if none is shown."""
+        pieces = []
+        covered = span.start
+        for start, end in self.shown(log, index, text, span):
+            if text[covered:start].strip():
+                pieces.append(GAP)
+            pieces.append(text[start:end])
+            covered = end
+        if pieces and text[covered : span.end].strip():
+            pieces.append(GAP)
+        return "".join(pieces)
 
     def _hides(self, sentence: str, said: Said) -> bool:
         if self._forgotten.hides(sentence, said.role, said.at):
