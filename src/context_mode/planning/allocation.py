@@ -447,7 +447,7 @@ class Allocation:
         said = self._history.entries[user].own_text
         if only_urges(said) and not is_filler(said):
             return None  # "Go on" names nothing to look for
-        return self._history.ranking(user)
+        return self._history.ranking(user, self._sections.request.forgotten)
 
     def _take_passages(self, ranking: Found, before: int, quota: int) -> list[Passage]:
         if quota < shares.LEAST_RECALL_TOKENS:

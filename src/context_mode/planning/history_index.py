@@ -23,6 +23,7 @@ from context_mode.strategies.rules import new_rule_book
 from context_mode.strategies.snapshot import Snapshot
 from context_mode.strategies.tool_output.reports import read_report
 from context_mode.strategies.tool_output.steps import FinishedSteps
+from context_mode.strategies.user_facts.withholding import Forgotten
 from context_mode.text.identification import language_of
 from context_mode.text.intent import Intent, intent_of
 from context_mode.text.own_words import without_our_blocks
@@ -316,11 +317,12 @@ class HistoryIndex:
             self._recall.extend(self.entries[len(self._recall) : length])
         return self._recall
 
-    def ranking(self, user: int) -> Found:
+    def ranking(self, user: int, forgotten: Forgotten | None = None) -> Found:
         """Rank all that came before a user message against it."""
         entry = self.entries[user]
         query = without_our_blocks(entry.own_text)
-        return self.recall_index(user).rank(query, user, entry.at)
+        disclosure = forgotten.disclosure(self.entries) if forgotten else None
+        return self.recall_index(user).rank(query, user, entry.at, disclosure)
 
     def memo(self, index: int, key: Hashable, make: Callable[[], T]) -> T:
         """Remember a value that depends on `key`, and on no message after `index`."""

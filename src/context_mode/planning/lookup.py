@@ -88,7 +88,9 @@ def search(
     """Return the best matches of this conversation and of the user's others."""
     if not isinstance(query, str):
         raise InputError(f"the query must be a string, not {type(query).__name__}")
-    found = history.recall_index(len(history)).search(query, limit)
+    forgotten = request.forgotten
+    disclosure = forgotten.disclosure(history.entries) if forgotten else None
+    found = history.recall_index(len(history)).search(query, limit, disclosure)
     quotes = [
         _quote(passage, history.entries[passage.index], settings)
         for passage in unforgotten(history, request, found)

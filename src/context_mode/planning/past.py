@@ -11,11 +11,12 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from context_mode.messages import counting
-from context_mode.messages.message import Content, Entry, Message, Origin, Text
+from context_mode.messages.message import Content, Entry, Message, Origin, Role, Text
 from context_mode.planning import chance_matches, recap
 from context_mode.strategies.protocols import Found, SearchIndex
 from context_mode.strategies.snapshot import Snapshot
 from context_mode.strategies.user_facts import Memories, Memory
+from context_mode.strategies.user_facts.withholding import Disclosure, Screen
 from context_mode.text.labels import Labels
 from context_mode.text.own_words import without_our_blocks
 from context_mode.text.sentences import Span
@@ -188,7 +189,9 @@ class Past:
         """Return the passages that match a query, best first."""
         wanted = limit
         for _ in range(_SEARCH_ATTEMPTS):
-            found = self._index.search_index.search(query, wanted)
+            found = self._index.search_index.search(
+                query, wanted, self._disclosure(now)
+            )
             shown = list(self._screened(found, now))
             if len(shown) >= limit or len(found) < wanted:
                 break
@@ -237,8 +240,25 @@ class Past:
                 self._rankings.clear()
             index.search_index.extend(self._context(entries, user))
             length = len(index.search_index)
-        self._rankings[user] = index.search_index.rank(query, length, asked.at)
-        return self._rankings[user]
+        disclosure = self._disclosure(asked.at or 0)
+        ranking = index.search_index.rank(query, length, asked.at, disclosure)
+        self._rankings[user] = ranking
+        return ranking
+
+    def _disclosure(self, now: float) -> Disclosure:
+        """Return what may cross of the indexed messages."""
+        screen = self._memories.screen(now)
+        messages = self._index.messages
+
+        def text_of(number: int, text: str, span: Span) -> str:
+            if number >= len(messages):  # it is the context, which was screened
+                return text[span.start : span.end]
+            source = messages[number]
+            if not source.is_live:
+                return ""
+            return screen.text(source.log.messages, source.place, text, span)
+
+        return Disclosure((screen.version, self.version), text_of)
 
     def _ranked(self, ranking: Found, tokens: int, budget: int) -> list[Passage]:
         """Take passages, and make up for those of this conversation or of none."""
@@ -286,12 +306,20 @@ class Past:
         index = self._index
         earlier = entries[max(0, user - _CONTEXT_MESSAGES) : user]
         messages = [_BLANK] * (_CONTEXT_MESSAGES - len(earlier))
-        messages += [_opening_of(each) for each in earlier]
+        messages += [self._opening_of(entries, each) for each in earlier]
         turn = index.entries[-1].turn
         return [
             Entry(number, each, index.counter.message(each), entries[user].at, turn)
             for number, each in enumerate(messages, len(index))
         ]
+
+    def _opening_of(self, entries: Sequence[Entry], entry: Entry) -> Message:
+        text = entry.text[:_CONTEXT_CHARACTERS]
+        if forgotten := self._memories.forgotten.surely:
+            span = Span(0, len(text))
+            text = Screen(forgotten).text(entries, entry.index, entry.text, span)
+        role: Role = "user" if entry.role == "user" else "assistant"
+        return Message(role, (Text(text, Origin.HARNESS),))
 
     def _recap(self, asked: Entry, tokens: int) -> list[Passage]:
         if asked.at is None or not recap.is_asked_for(asked.own_text):
@@ -350,11 +378,6 @@ class Past:
     def _tokens_of(self, passages: Iterable[Passage]) -> int:
         count = self._index.counter.text
         return sum(count(passage.text) + _LABEL_TOKENS for passage in passages)
-
-
-def _opening_of(entry: Entry) -> Message:
-    text = Text(entry.text[:_CONTEXT_CHARACTERS], Origin.HARNESS)
-    return Message("user" if entry.role == "user" else "assistant", (text,))
 
 
 def _without_overlaps(passages: list[Passage]) -> list[Passage]:

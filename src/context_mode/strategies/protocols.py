@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from context_mode.strategies.recall.passages import Passage
     from context_mode.strategies.rules.rule_index import Rule
     from context_mode.strategies.snapshot import Snapshot
+    from context_mode.strategies.user_facts.withholding import Disclosure
 
 RECALL_NAME = "recall"  # of the tool with which a model searches the history
 
@@ -128,13 +129,22 @@ class SearchIndex(Protocol):
     def truncate(self, length: int) -> None:
         """Keep only the first messages."""
 
-    def rank(self, query: str, upto: int, now: float | None = None) -> Found:
+    def rank(
+        self,
+        query: str,
+        upto: int,
+        now: float | None = None,
+        disclosure: Disclosure | None = None,
+    ) -> Found:
         """Find what to quote for a query, among the first `upto` messages.
 
-        The result is good until the next `truncate`.
+        The result is good until the next `truncate`. An embedder or a retriever reads
+        only what the `disclosure` leaves.
         """
 
-    def search(self, query: str, limit: int) -> list[Passage]:
+    def search(
+        self, query: str, limit: int, disclosure: Disclosure | None = None
+    ) -> list[Passage]:
         """Return the passages that match a query, best first, with their scores."""
 
     def snapshot(self, start: int, end: int) -> Snapshot:

@@ -16,6 +16,7 @@ from context_mode.strategies.recall.query import Query
 from context_mode.strategies.recall.ranking import NothingFound, Ranking
 from context_mode.strategies.recall.searches import fitted_search
 from context_mode.strategies.snapshot import Snapshot
+from context_mode.strategies.user_facts.withholding import Disclosure
 
 
 class RecallIndex:
@@ -49,15 +50,23 @@ class RecallIndex:
     def restore(self, snapshot: Snapshot, entries: Sequence[Entry]) -> None:
         self._index.restore(snapshot, entries)
 
-    def rank(self, query: str, upto: int, now: float | None = None) -> Found:
+    def rank(
+        self,
+        query: str,
+        upto: int,
+        now: float | None = None,
+        disclosure: Disclosure | None = None,
+    ) -> Found:
         """Rank as if the index held only the first `upto` messages."""
         upto = min(upto, len(self))
         if not self._index.passages_before(upto):
             return NothingFound()
         asked = Query(query, self._index, upto, now)
-        return Ranking(asked, self._nearness(asked))
+        return Ranking(asked, self._nearness(asked, disclosure))
 
-    def search(self, query: str, limit: int) -> list[Passage]:
+    def search(
+        self, query: str, limit: int, disclosure: Disclosure | None = None
+    ) -> list[Passage]:
         """Return the passages that hold a term of the query, best first.
 
         Failing that, return the latest that hold it as written.
@@ -75,7 +84,7 @@ class RecallIndex:
 
         # The share of the query that a passage holds counts most, and then the model.
         scores = asked.plain.held_by(numbers) / asked.weight
-        modelled = fitted_search(asked, self._nearness(asked), room=0)
+        modelled = fitted_search(asked, self._nearness(asked, disclosure), room=0)
         _, places, theirs = np.intersect1d(
             numbers, modelled.numbers, assume_unique=True, return_indices=True
         )
@@ -85,10 +94,10 @@ class RecallIndex:
             for place in highest(scores, limit)
         ]
 
-    def _nearness(self, asked: Query) -> Floats | None:
+    def _nearness(self, asked: Query, disclosure: Disclosure | None) -> Floats | None:
         if self._vectors is None:
             return None
-        return self._vectors.nearness(asked.text, asked.passages)
+        return self._vectors.nearness(asked.text, asked.passages, disclosure)
 
     def _as_written(self, text: str) -> Iterator[Passage]:
         for message in reversed(range(len(self))):
