@@ -8,7 +8,7 @@ from context_mode.messages.message import Entry
 from context_mode.strategies.digest import tuning
 from context_mode.strategies.digest.judging import (
     VALUES,
-    characters_read,
+    bytes_read,
     has_identifier,
     lines_of,
 )
@@ -26,7 +26,7 @@ class Candidates:
     def __init__(self, rules: RuleTracker) -> None:
         self._rules = rules
         self._lines: dict[int, list[Line]] = {}
-        self._totals = [0]  # of the characters that would be read, by messages
+        self._totals = [0]  # of the bytes that would be read, by messages
         self._lasting: list[int] = []  # the messages that compete however old they are
         self._users: list[int] = []
 
@@ -46,7 +46,7 @@ class Candidates:
     def in_order(self, scope: Scope, tokens: int) -> list[Line]:
         """Return those that are read for a digest of this size, in the log's order."""
         self._scan_to(scope)
-        reach = min(tuning.CHARACTERS_READ * tokens, tuning.MOST_CHARACTERS_READ)
+        reach = min(tuning.BYTES_READ * tokens, tuning.MOST_BYTES_READ)
         start = bisect_left(self._totals, self._totals[scope.cut] - reach)
 
         end = bisect_left(self._lasting, start)
@@ -57,7 +57,7 @@ class Candidates:
 
     def _scan_to(self, scope: Scope) -> None:
         for entry in scope.entries[len(self._totals) - 1 : scope.cut]:
-            self._totals.append(self._totals[-1] + characters_read(entry))
+            self._totals.append(self._totals[-1] + bytes_read(entry))
             if entry.role == "user":
                 self._users.append(entry.index)
             if entry.index in self._rules.doubtful or has_identifier(entry):

@@ -129,10 +129,11 @@ def quotable_text(entry: Entry) -> str:
     return unquoted(entry.text)
 
 
-def characters_read(entry: Entry) -> int:
+def bytes_read(entry: Entry) -> int:
+    """Return how much is read of a message. Bytes say about as much in any script."""
     if entry.role not in ("user", "assistant"):
         return 0
-    return min(len(entry.own_text), 2 * _reach(entry))
+    return len(entry.own_text[: 2 * _reach(entry)].encode(errors="replace"))
 
 
 def closing_question(reply: Entry) -> Line | None:

@@ -18,7 +18,7 @@ LEAST_SCORE = -3.5
 LEAST_VAGUE_SCORE = -2.4  # the same, for a sentence with no number, date or identifier
 LEAST_SOCIAL_SCORE = -0.6  # and for one that also exclaims, or speaks of the other side
 BREVITY = 0.7  # how much a long sentence is held back. More keeps more, and lesser ones
-# A rank falls by this for each character read since. More favours the recent.
+# A rank falls by this for each byte read since. More favours the recent.
 FADING = 1.5e-5
 CURRENT = 2.0  # for the latest task, next step and open matter
 CURRENT_LINES = 1  # of each
@@ -41,8 +41,8 @@ RESERVED_DOUBTFUL = 3
 MOST_DOUBTFUL_TOKENS = 100
 
 # How far back each part looks. Further finds more that is out of date, and is slower.
-CHARACTERS_READ = 100  # for each token of room
-MOST_CHARACTERS_READ = 120_000
+BYTES_READ = 100  # for each token of room
+MOST_BYTES_READ = 120_000
 TOKENS_PER_OLD_MESSAGE = 10  # of room: one older message with an identifier is read
 PLAN_TURNS = 40
 QUESTION_TURNS = 12
