@@ -4,7 +4,6 @@ from context_mode.text.splitting import (
     LETTERS,
     Chunker,
     Splitter,
-    characters_and_pairs,
     pairs,
 )
 
@@ -21,7 +20,6 @@ def test_a_chunker_cuts_at_all_that_it_does_not_keep():
     [
         (list, ["订", "单", "号"]),
         (pairs, ["订单", "单号"]),
-        (characters_and_pairs, ["订", "单", "号", "订单", "单号"]),
     ],
 )
 def test_a_splitter_keeps_words_and_runs_in_order(of_run, of_the_run):

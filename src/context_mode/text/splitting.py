@@ -50,10 +50,6 @@ def pairs(run: str) -> list[str]:
     return list(map(add, run, run[1:]))
 
 
-def characters_and_pairs(run: str) -> list[str]:
-    return [*run, *pairs(run)]
-
-
 class Splitter:
     """Finds the words of a text, and the runs of a script that has no spaces.
 

@@ -17,7 +17,6 @@ from context_mode.text.splitting import (
     UNSPACED,
     Chunker,
     Splitter,
-    characters_and_pairs,
     pairs,
 )
 
@@ -69,12 +68,13 @@ class Lexicon:
         for name, words in cue_lists.items():
             for word in words:
                 self._cues.setdefault(word, []).append(CUE + name)
-        # These are longer than a pair, so a run must be searched for them.
-        self._long_cue_words = [
-            word for word in self._cues if len(word) > 2 and not word.isascii()
-        ]
+        # A run without spaces is searched for those that begin with its characters.
+        self._cue_words_from: dict[str, list[str]] = {}
+        for word in filterfalse(str.isascii, self._cues):
+            self._cue_words_from.setdefault(word[0], []).append(word)
 
         self.cue_names = list(cue_lists)
+        self.cue_terms = frozenset(CUE + name for name in cue_lists)
         self.weak = frozenset(map(self._stem, languages.words("terms.weak")))
 
     def analyse(self, chunk: str) -> tuple[str, ...]:
@@ -110,10 +110,10 @@ class Lexicon:
         for part in filter(None, self.breaks.split(run)):
             found += pairs(part)
             found += filterfalse(self._stop_words.__contains__, part)
-        words = characters_and_pairs(run)
-        words += filter(run.__contains__, self._long_cue_words)
-        for cues in filter(None, map(self._cues.get, words)):
-            found += cues
+        for first in dict.fromkeys(filter(self._cue_words_from.__contains__, run)):
+            for word in self._cue_words_from[first]:
+                if word in run:
+                    found += self._cues[word]
         return found
 
 
@@ -254,7 +254,8 @@ def terms(text: str) -> list[str]:
     Single characters overlap by chance too often, so they are returned only for a
     text that has nothing longer.
     """
-    found = [term for term in terms_and_cues(text) if term[0] != CUE]
+    is_cue = lexicon().cue_terms.__contains__
+    found = list(filterfalse(is_cue, terms_and_cues(text)))
     if text.isascii():
         return found
     longer = [term for term in found if len(term) > 1 or term.isascii()]

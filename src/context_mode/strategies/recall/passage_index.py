@@ -80,15 +80,10 @@ def _bits_by_term() -> dict[str, int]:
     return {CUE + name: bit for name, bit in cue_bits().items()}
 
 
-@cache
-def _cue_terms() -> frozenset[str]:
-    return frozenset(_bits_by_term())
-
-
 def analyse(text: str) -> tuple[set[str], int]:
     """Return the terms of a text, and its cues as bits."""
     found = set(terms_and_cues(text))
-    cues = _cue_terms() & found
+    cues = lexicon().cue_terms & found
     found -= cues
     return found, sum(map(_bits_by_term().__getitem__, cues))
 

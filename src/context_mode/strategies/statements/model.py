@@ -110,7 +110,7 @@ class SentenceModel:
         has_rows = counts > 0
         firsts = (counts.cumsum() - counts)[has_rows]
         sums = np.zeros((len(clauses), len(self._scales)), np.float32)
-        sums[has_rows] = np.add.reduceat(weights, firsts, dtype=np.int32)
+        sums[has_rows] = np.add.reduceat(weights, firsts, dtype=np.float32)
         sums *= self._scales
         return sentence_scores(sums, counts.astype(np.float32), starts, self._bias)
 
