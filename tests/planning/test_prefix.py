@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 import pytest
-from support.prompts import MORNING, assistant, prose, size, step, system, talk, user
+from support.prompts import MORNING, assistant, prose, step, system, talk, user
 
 import context_mode as cm
 from context_mode.messages.counting import Counter

@@ -1,7 +1,7 @@
 """Questions that one search by the fitted model does not answer."""
 
 import pytest
-from support.recalling import Log, assistant, count, count, filler, user
+from support.recalling import Log, assistant, count, filler, user
 
 from context_mode.formats import CHAT
 from context_mode.messages.message import Entry

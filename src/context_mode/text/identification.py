@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from context_mode.text import languages
 from context_mode.text.sentences import HAN
-from context_mode.text.splitting import DEVANAGARI
+from context_mode.text.splitting import DEVANAGARI, LETTERS, Chunker
 
 # Reading more of a text would cost time on every message, and seldom change the answer.
 _SAMPLE_CHARACTERS = 400
@@ -20,6 +20,7 @@ class _Script(NamedTuple):
     weight: int = 2
 
 
+_ASCII_WORDS = Chunker(LETTERS)
 _LATIN = "latin"
 _SCRIPTS = {
     "han": _Script(f"[{HAN}\u3041-\u30fa]"),
@@ -83,7 +84,7 @@ def language_of(text: str) -> str | None:
     sample = text[:_SAMPLE_CHARACTERS].lower()
     if sample.isascii():
         script = _LATIN
-        words = {script: _speakers(script).word.findall(sample)}
+        words = {script: _ASCII_WORDS.split(sample)}
     else:
         words = {script: _speakers(script).word.findall(sample) for script in _SCRIPTS}
         script = max(words, key=lambda name: _SCRIPTS[name].weight * len(words[name]))

@@ -58,6 +58,7 @@ class _Wording:
             if code != languages.DEFAULT_LANGUAGE:
                 self._kinds.setdefault(folded(month), []).append("when")
 
+        self._phrase_openers = {each.split()[0] for each in self._kinds if " " in each}
         self._in_part = None
         if languages.setting(code, "script.name") in _SCRIPTS_MATCHED_IN_PART:
             unspaced = [word for word in self._kinds if not word.isascii()]
@@ -65,7 +66,11 @@ class _Wording:
 
     def kinds_in(self, text: str) -> set[str]:
         words = _WORD.findall(text)
-        words += map(" ".join, list(pairwise(words)))
+        words += [
+            f"{first} {second}"
+            for first, second in pairwise(words)
+            if first in self._phrase_openers
+        ]
         if self._in_part:
             words += self._in_part.findall(text)
         known = self._kinds.keys() & words

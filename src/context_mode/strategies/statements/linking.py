@@ -6,6 +6,7 @@ learns of "no more emojis" holds for "no more footnotes", and in any language.
 
 import math
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ from context_mode.strategies.statements.reading import Statement
 
 _LONGEST = 60  # tokens that are compared of each sentence
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+# One sentence is compared with several rules, and a rule with many sentences.
+_features_of = lru_cache(maxsize=2_000)(word_features)
 _NAME_IN_CODE = re.compile(r"\b[a-z][a-z0-9]*+(?:[/_.][a-z0-9]++)+", re.ASCII)
 
 
@@ -74,13 +77,13 @@ def _coverage(
     tokens: list[str], others: list[str], model: SentenceModel
 ) -> list[float]:
     """Say how much of one sentence is in the other. Rare words count the most."""
-    in_others = {feature for token in others for feature in word_features(token)}
+    in_others = set().union(*map(_features_of, others))
     found = [0.0]
     missing = [0.0]
     for token in sorted(set(tokens)):
         if not token[0].isalnum():
             continue
-        features = word_features(token)
+        features = _features_of(token)
         # Words that share most of their parts are forms of one word.
         share = len(in_others.intersection(features)) / len(features)
         weight = model.rarity(token) ** 2
