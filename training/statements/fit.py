@@ -22,6 +22,7 @@ from context_mode.strategies.statements.linking import Link, link_inputs
 from context_mode.strategies.statements.model import (
     WEIGHTS,
     Network,
+    Scored,
     SentenceModel,
     context_inputs,
     sigmoid,
@@ -74,7 +75,9 @@ def statements_of(
             text = example.text[start:end]
             row_odds = Odds(*odds[row].tolist())
             tokens = tokens_of(unquoted)
-            statements.append(Statement(text, start, tokens, row_odds, scores[row]))
+            statement = Statement(text, start, tokens, row_odds)
+            statement.scores = scores[row]
+            statements.append(statement)
     return statements
 
 
@@ -97,7 +100,7 @@ def main() -> None:
     scores = models.held_out_scores()
     inputs = np.concatenate(
         [
-            context_inputs(example.text, sentences, scores[rows])
+            context_inputs([Scored(example.text, sentences, scores[rows])])[0]
             for example, sentences, rows in data.messages
         ]
     )

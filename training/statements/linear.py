@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from context_mode.strategies.statements.labels import KINDS, SCORES, TOPICS
 from context_mode.strategies.statements.model import (
-    CLAUSE_COLUMNS,
+    KIND_COLUMNS,
     SMOOTHING,
     sentence_scores,
 )
@@ -45,7 +45,8 @@ class LinearModels:
         """Score each sentence by models that were not fitted on it."""
         data = self._data
         counts = data.clause_matrix.sum(axis=1)
-        scores = np.zeros((len(data.folds), CLAUSE_COLUMNS.stop), np.float32)
+        columns = KIND_COLUMNS.stop + len(SCORES)
+        scores = np.zeros((len(data.folds), columns), np.float32)
         for fold in range(FOLDS):
             held_out = data.folds == fold
             weights, bias = self.fit(~held_out)

@@ -18,7 +18,7 @@ from context_mode.strategies.statements import (
     with_stages,
 )
 
-_BATCH_TOKENS = 10_000  # of the messages whose sentences are held at once
+_BATCH_TOKENS = 40_000  # of the messages whose sentences are held at once
 _MOST_DOUBTFUL = 4
 # These bound the time that a message takes. A sentence is compared only with the rules
 # that share the most with it, and only so many sentences of a message are.

@@ -1,15 +1,12 @@
 """Finds the rows of features among the model's weights.
 
-A word's features are looked up as strings, once for each word. Phrases are too many
-for that, so each is a number made from those of its stems, and NumPy finds them.
+Words are looked up as strings. Their parts and the phrases are too many for that, so
+each is a number made from those of its letters or stems, and NumPy finds them.
 """
 
-from array import array
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
-from itertools import count, repeat
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count, filterfalse, pairwise, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,54 +15,89 @@ from context_mode.strategies.sorting import distinct
 from context_mode.strategies.statements.features import (
     END,
     GAP,
+    PART,
+    PART_LENGTHS,
     START,
+    marked,
     stems_of,
-    word_features,
 )
 
 Integers = NDArray[np.int64]
 
-# So many searches take about as long as making the dict.
-_MOST_SEARCHES = 4_000
 _CACHED_WORDS = 30_000
 # A stem's number is its line in the list of stems, which opens with these two.
 _UNKNOWN_STEM = 0
 _NO_STEM = 1  # the third of a pair
 _MOST_STEMS = 1_000_000
+# A part's key is a hash: the sum of its letters, each times the factor of its place.
+_PLACES = np.arange(max(PART_LENGTHS))
+_FACTORS = np.int64(0x1E3779B97F4A7C15) ** (_PLACES + 1)
+_LAST_PLACES = [length - 1 for length in PART_LENGTHS]
 
 
 def feature_arrays(features: Sequence[str]) -> dict[str, np.ndarray]:
     """Return what `FeatureRows` is made from, given the feature of each row."""
     rows = {feature: row for row, feature in enumerate(features)}
-    words = sorted(feature for feature in features if " " not in feature)
     phrases = [feature for feature in features if " " in feature]
+    others = sorted(rows.keys() - phrases)
+    parts = list(filter(_is_part, others))
+    words = list(filterfalse(_is_part, others))
     stems = ["", "", *sorted({GAP, *" ".join(phrases).split()})]
     numbers = dict(zip(stems, count()))
-    keyed = sorted((_key_of(phrase, numbers), rows[phrase]) for phrase in phrases)
+
+    letters = np.array([part.removeprefix(PART) for part in parts], f"U{len(_PLACES)}")
+    part_keys = letters.view(np.uint32).reshape(len(parts), -1) @ _FACTORS
+    phrase_keys = np.array([_key_of(phrase, numbers) for phrase in phrases], np.int64)
+    part_rows = np.array([rows[part] for part in parts], np.int32)
+    phrase_rows = np.array([rows[phrase] for phrase in phrases], np.int32)
     return {
         "words": np.frombuffer("\n".join(words).encode(), np.uint8),
         "word_rows": np.array([rows[word] for word in words], np.int32),
         "stems": np.frombuffer("\n".join(stems).encode(), np.uint8),
-        "phrase_keys": np.array([key for key, _ in keyed], np.int64),
-        "phrase_rows": np.array([row for _, row in keyed], np.int32),
+        "part_keys": np.sort(part_keys),
+        "part_rows": part_rows[part_keys.argsort()],
+        "phrase_keys": np.sort(phrase_keys),
+        "phrase_rows": phrase_rows[phrase_keys.argsort()],
     }
+
+
+class _Table(NamedTuple):
+    """Sorted keys, and the row of each."""
+
+    keys: Integers
+    rows: NDArray[np.int32]
+
+    def find(self, keys: Integers) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+        """Return a row for each key, and whether it is that key's."""
+        order = keys.argsort()  # sorted keys are found several times as fast
+        places = np.empty_like(order)
+        places[order] = self.keys.searchsorted(keys[order])
+        is_known = self.keys.take(places, mode="clip") == keys
+        return self.rows.take(places, mode="clip"), is_known
+
+
+class _Word(NamedTuple):
+    rows: bytes  # its own and those of its parts, as 32-bit integers
+    stem: int
 
 
 class FeatureRows:
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self._words = WordRows(arrays["words"], arrays["word_rows"])
+        words = arrays["words"].tobytes().decode().split("\n")
         stems = arrays["stems"].tobytes().decode().split("\n")
+        self._word_rows = dict(zip(words, arrays["word_rows"].tolist(), strict=True))
         self._stem_numbers = dict(zip(stems, count()))
-        self._phrase_keys = arrays["phrase_keys"]
-        self._phrase_rows = arrays["phrase_rows"]
-        self._row_count = len(self._words) + len(self._phrase_rows)
-        self._rows_of_word = lru_cache(maxsize=_CACHED_WORDS)(self._find_word)
+        self._parts = _Table(arrays["part_keys"], arrays["part_rows"])
+        self._phrases = _Table(arrays["phrase_keys"], arrays["phrase_rows"])
+        self._row_count = len(words) + len(self._parts.rows) + len(self._phrases.rows)
+        self._known_words: dict[str, _Word] = {}
 
     def get(self, feature: str) -> int | None:
+        """Return the row of a word or a phrase, if it has one."""
         if " " not in feature:
-            return self._words.get(feature)
+            return self._word_rows.get(feature)
         key = _key_of(feature, self._stem_numbers)
-        rows, is_known = self._find_phrases(np.array([key]))
+        rows, is_known = self._phrases.find(np.array([key]))
         return int(rows[0]) if is_known[0] else None
 
     def of_clauses(self, clauses: Iterable[list[str]]) -> tuple[Integers, Integers]:
@@ -75,77 +107,66 @@ class FeatureRows:
         for clause in clauses:
             tokens += [START, *clause, END]
             lengths.append(len(clause) + 2)
+        rows, stems = zip(*self._words(tokens), strict=True)
+
         # Each clause's rows are shifted to a range of their own, so that one sort
         # puts them together and shows the repeats.
         bounds = np.arange(len(lengths) + 1) * self._row_count
         shifts = bounds[:-1].repeat(lengths)
-        in_words = self._in_words(tokens, shifts)
-        found = distinct(np.concatenate([in_words, self._in_phrases(tokens, shifts)]))
+        sizes = np.fromiter(map(len, rows), np.intp, len(rows))
+        in_words = np.frombuffer(b"".join(rows), np.int32) + shifts.repeat(sizes // 4)
+        in_phrases = self._in_phrases(np.fromiter(stems, np.int64, len(stems)), shifts)
+        found = distinct(np.concatenate([in_words, in_phrases]))
         places = found.searchsorted(bounds)
         counts = places[1:] - places[:-1]
         return found - bounds[:-1].repeat(counts), counts
 
-    def _in_words(self, tokens: list[str], shifts: Integers) -> Integers:
-        rows = list(map(self._rows_of_word, tokens))
-        counts = np.fromiter(map(len, rows), np.intp, len(rows))
-        return np.frombuffer(b"".join(rows), np.intc) + shifts.repeat(counts)
+    def _words(self, tokens: list[str]) -> Iterable[_Word]:
+        # It is replaced, and never emptied, since other threads may be reading it.
+        if len(self._known_words) > _CACHED_WORDS:
+            self._known_words = {}
+        known = self._known_words
+        if new := list(dict.fromkeys(filterfalse(known.__contains__, tokens))):
+            known.update(zip(new, self._look_up(new), strict=True))
+        return map(known.__getitem__, tokens)
 
-    def _in_phrases(self, tokens: list[str], shifts: Integers) -> Integers:
+    def _look_up(self, tokens: list[str]) -> Iterable[_Word]:
+        spellings = list(map(marked, tokens))
+        rows, is_known = self._parts.find(_part_keys("".join(spellings)))
+        # No known part goes on after a word's closing mark, so each is in one word.
+        starts = np.cumsum([0, *map(len, spellings)]) * len(PART_LENGTHS)
+        bounds = is_known.nonzero()[0].searchsorted(starts).tolist()
+        rows = rows[is_known]
+        stems = map(self._stem_numbers.get, stems_of(tokens), repeat(_UNKNOWN_STEM))
+        for token, (start, end), stem in zip(
+            tokens, pairwise(bounds), stems, strict=True
+        ):
+            found = rows[start:end].tobytes()
+            if token in self._word_rows:
+                found += np.int32(self._word_rows[token]).tobytes()
+            yield _Word(found, stem)
+
+    def _in_phrases(self, stems: Integers, shifts: Integers) -> Integers:
         """No known phrase goes on after END, so none is found across two clauses."""
-        numbers = map(self._stem_numbers.get, stems_of(tokens), repeat(_UNKNOWN_STEM))
-        stems = np.fromiter(numbers, np.int64, len(tokens))
         pairs = _key(stems[:-1], stems[1:], _NO_STEM)
         triples = _key(stems[:-2], stems[1:-1], stems[2:])
         gapped = _key(stems[:-2], self._stem_numbers[GAP], stems[2:])
-        rows, is_known = self._find_phrases(np.concatenate([pairs, triples, gapped]))
-        shifted: Integers = rows + np.concatenate(
-            [shifts[:-1], shifts[:-2], shifts[:-2]]
-        )
+        rows, is_known = self._phrases.find(np.concatenate([pairs, triples, gapped]))
+        own_shifts = np.concatenate([shifts[:-1], shifts[:-2], shifts[:-2]])
+        shifted: Integers = rows + own_shifts
         return shifted[is_known]
 
-    def _find_phrases(self, keys: Integers) -> tuple[Integers, NDArray[np.bool_]]:
-        """Return a row for each key, and whether it is that key's."""
-        order = keys.argsort()  # sorted keys are found several times as fast
-        places = np.empty_like(order)
-        places[order] = self._phrase_keys.searchsorted(keys[order])
-        is_known = self._phrase_keys.take(places, mode="clip") == keys
-        return self._phrase_rows.take(places, mode="clip"), is_known
 
-    def _find_word(self, token: str) -> "array[int]":
-        rows = map(self._words.get, word_features(token))
-        return array("i", [row for row in rows if row is not None])
+def _is_part(feature: str) -> bool:
+    return feature.startswith(PART) and feature != PART
 
 
-class WordRows:
-    """The features of words, given as sorted lines of UTF-8, and the row of each.
-
-    A dict of them all takes 30 ms to make, and a new process that reads one message
-    needs only a few. So the first ones are searched for.
-    """
-
-    def __init__(self, lines: NDArray[np.uint8], rows: NDArray[np.int32]) -> None:
-        self.get: Callable[[str], int | None] = self._search
-        self._lines = lines.tobytes()
-        breaks = np.flatnonzero(lines == ord("\n"))
-        self._starts = np.concatenate([[0], breaks + 1, [len(lines) + 1]]).data
-        self._rows = rows.data
-        self._searches = count(1)
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def _search(self, feature: str) -> int | None:
-        if next(self._searches) == _MOST_SEARCHES:
-            features = self._lines.decode().split("\n")
-            self.get = dict(zip(features, self._rows, strict=True)).get
-        wanted = feature.encode(errors="surrogatepass")
-        number = bisect_left(range(len(self)), wanted, key=self._line)
-        if number < len(self) and self._line(number) == wanted:
-            return self._rows[number]
-        return None
-
-    def _line(self, number: int) -> bytes:
-        return self._lines[self._starts[number] : self._starts[number + 1] - 1]
+def _part_keys(text: str) -> Integers:
+    """Return the keys of the parts that begin at each letter of a text."""
+    letters = np.frombuffer(text.encode("utf-32-le"), "<u4")
+    places = np.arange(len(letters))[:, None] + _PLACES
+    sums: Integers = (letters.take(places, mode="clip") * _FACTORS).cumsum(axis=1)
+    return sums[:, _LAST_PLACES].ravel()
 
 
 def _key(first: Any, second: Any, third: Any) -> Any:

@@ -10,6 +10,8 @@ from context_mode.text.splitting import DEVANAGARI, UNSPACED, Splitter
 START = "^^"
 END = "$$"
 GAP = "_"  # in a phrase, any one token
+PART = "~"  # it opens the feature for some letters of a word
+PART_LENGTHS = (3, 4, 5)
 
 _LETTER = rf"(?:[^\W\d{UNSPACED}]|[{DEVANAGARI}])"
 # Most words are like this, and are found in half the time that any letters take.
@@ -19,7 +21,6 @@ _SPLITTER = Splitter(
 )
 _DIGITS = re.compile(r"\d\d*")  # the engine skips to a first digit, but not with \d+
 _CLAUSE_ENDS = frozenset(",;:、،")
-_PART_LENGTHS = (3, 4, 5)
 _STEM_LENGTH = 5  # in a phrase, so that it matches whatever the endings
 
 
@@ -31,15 +32,20 @@ def tokens_of(sentence: str) -> list[str]:
 
 def word_features(token: str) -> list[str]:
     """Return a token, and its runs of a few letters."""
-    if len(token) < min(_PART_LENGTHS):
-        return [token]
-    marked = f"<{token}>"
+    letters = marked(token)
     parts = [
-        "~" + marked[start : start + length]
-        for length in _PART_LENGTHS
-        for start in range(len(marked) - length + 1)
+        PART + letters[start : start + length]
+        for length in PART_LENGTHS
+        for start in range(len(letters) - length + 1)
     ]
     return [token, *parts]
+
+
+def marked(token: str) -> str:
+    """Return a token with its ends marked, or nothing if it is too short for parts."""
+    if len(token) < PART_LENGTHS[0]:
+        return ""
+    return f"<{token}>"
 
 
 def stems_of(tokens: list[str]) -> list[str]:

@@ -5,9 +5,11 @@ scores of a message's sentences, taken together, into each one's odds.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,19 +24,28 @@ WEIGHTS = Path(__file__).parent / "data" / "weights.npz"
 
 Floats = NDArray[np.float32]
 
-# The columns of a sentence's scores. All but the last are those of the weights too.
+# The columns of the weights, and of a sentence's scores.
 SCORE_COLUMNS = slice(0, len(SCORES))
 TOPIC_COLUMNS = slice(SCORE_COLUMNS.stop, SCORE_COLUMNS.stop + len(TOPICS))
 KIND_COLUMNS = slice(TOPIC_COLUMNS.stop, TOPIC_COLUMNS.stop + len(KINDS))
-CLAUSE_COLUMNS = slice(KIND_COLUMNS.stop, KIND_COLUMNS.stop + len(SCORES))
+# Its scores end with the highest that any of its clauses has.
+CLAUSE_COLUMNS = slice(-len(SCORES), None)
 _NOTABLE_SCORES = SCORES.index("set_up")  # so many, from the first
 
 # Added to the number of a sentence's features, so that a few words are never sure.
 SMOOTHING = 20
 # The scores of a neighbour that does not exist.
-_NO_SENTENCE = np.full((1, len(SCORES)), -6.0, np.float32)
+_NO_SENTENCE = -6.0
 _COMMAS = (",", ";", "，", "；", "、", "،")
-_BATCH = 300  # sentences whose weights are held at once
+_BATCH = 500  # sentences whose weights are held at once
+
+
+class Scored(NamedTuple):
+    """Some sentences of one message, which are judged together."""
+
+    text: str  # of the whole message
+    sentences: Sequence[Sentence]
+    scores: Floats  # a row for each sentence
 
 
 class Network:
@@ -59,6 +70,7 @@ class SentenceModel:
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
         self._rows = FeatureRows(arrays)
         self._weights = arrays["weights"]  # whole numbers, a row for each feature
+        self._score_weights = self._weights[:, SCORE_COLUMNS].copy()
         self._scales = arrays["scales"]  # what 1 is worth in each column
         self._bias = arrays["bias"]
         self._rarities = arrays["rarities"]
@@ -66,10 +78,20 @@ class SentenceModel:
         self.link = Network(arrays, "link")
 
     def scores(self, sentences: Sequence[list[str]]) -> Floats:
-        """Return a row of linear scores for each of one or more tokenized sentences."""
-        starts = range(0, len(sentences), _BATCH)
-        batches = [sentences[start : start + _BATCH] for start in starts]
-        return np.concatenate(list(map(self._scores_of_batch, batches)))
+        """Return a row for each of one or more tokenized sentences.
+
+        It lacks the columns of topics and kinds, which few sentences need.
+        """
+        batches = [
+            self._scores(sentences[start : start + _BATCH], self._score_weights)
+            for start in range(0, len(sentences), _BATCH)
+        ]
+        return np.concatenate(batches)
+
+    def all_scores(self, tokens: list[str]) -> Floats:
+        """Return the scores of one sentence, with those of topics and kinds."""
+        scores: Floats = self._scores([tokens], self._weights)[0]
+        return scores
 
     def notable(self, scores: Floats) -> list[bool]:
         """Tell of each sentence whether it may do something that lasts."""
@@ -79,17 +101,20 @@ class SentenceModel:
         notable: list[bool] = (highest > tuning.NOTABLE_SCORE).tolist()
         return notable
 
-    def odds(
-        self, text: str, sentences: Sequence[Sentence], scores: Floats
-    ) -> list[list[float]]:
-        """Return the values of `Odds` for each sentence of a message."""
-        logits = self.context(context_inputs(text, sentences, scores))
-        for row in _not_to_be_drowned(scores):
-            words = text[sentences[row].start : sentences[row].end].rstrip(",;，；")
-            inputs = context_inputs(words, [whole_sentence(words)], scores[[row]])
-            logits[row] = np.maximum(logits[row], self.context(inputs)[0])
-        odds: list[list[float]] = sigmoid(logits).tolist()
-        return odds
+    def odds(self, messages: Sequence[Scored]) -> list[list[list[float]]]:
+        """Return the values of `Odds` for each sentence of each message."""
+        by_length = defaultdict(list)
+        for number, message in enumerate(messages):
+            by_length[len(message.sentences)].append(number)
+        odds: dict[int, list[list[float]]] = {}
+        for numbers in by_length.values():
+            alike = [messages[number] for number in numbers]
+            logits = self.context(context_inputs(alike))
+            for message, own in zip(alike, logits, strict=True):
+                for row in _not_to_be_drowned(message.scores):
+                    own[row] = np.maximum(own[row], self._logits_alone(message, row))
+            odds.update(zip(numbers, sigmoid(logits).tolist(), strict=True))
+        return [odds[number] for number in range(len(messages))]
 
     def rarity(self, feature: str) -> float:
         """Return how rare a feature is in what people type, from 0 to 1."""
@@ -98,21 +123,33 @@ class SentenceModel:
             return 1.0
         return float(self._rarities[row])
 
-    def _scores_of_batch(self, sentences: Sequence[list[str]]) -> Floats:
+    def _logits_alone(self, message: Scored, row: int) -> Floats:
+        """Judge one sentence as if it were the whole message."""
+        start, end, _ = message.sentences[row]
+        words = message.text[start:end].rstrip(",;，；")
+        alone = Scored(words, [whole_sentence(words)], message.scores[[row]])
+        logits: Floats = self.context(context_inputs([alone]))[0, 0]
+        return logits
+
+    def _scores(self, sentences: Sequence[list[str]], weights: np.ndarray) -> Floats:
+        """Score sentences by all columns of the weights, or by the first ones."""
         clauses: list[list[str]] = []
         starts = []
         for tokens in sentences:
             starts.append(len(clauses))
             clauses += clauses_in(tokens)
         rows, counts = self._rows.of_clauses(clauses)
-        weights = self._weights.take(rows, axis=0)
+
         # `reduceat` would give a clause with no known feature a weight of the next.
         has_rows = counts > 0
         firsts = (counts.cumsum() - counts)[has_rows]
-        sums = np.zeros((len(clauses), len(self._scales)), np.float32)
-        sums[has_rows] = np.add.reduceat(weights, firsts, dtype=np.float32)
-        sums *= self._scales
-        return sentence_scores(sums, counts.astype(np.float32), starts, self._bias)
+        _, columns = weights.shape
+        found = weights.take(rows, axis=0)
+        sums = np.zeros((len(clauses), columns), np.float32)
+        sums[has_rows] = np.add.reduceat(found, firsts, dtype=np.int32)
+        sums *= self._scales[:columns]
+        bias = self._bias[:columns]
+        return sentence_scores(sums, counts.astype(np.float32), starts, bias)
 
 
 def _not_to_be_drowned(scores: Floats) -> list[int]:
@@ -146,20 +183,29 @@ def sentence_scores(
     return np.concatenate([whole, highest], axis=1, dtype=np.float32)
 
 
-def context_inputs(text: str, sentences: Sequence[Sentence], scores: Floats) -> Floats:
-    """Return, for each sentence, its scores beside those of the rest of its message."""
-    own = scores[:, SCORE_COLUMNS]
-    padded = np.concatenate([_NO_SENTENCE, own, _NO_SENTENCE])
-    previous = padded[:-2]
-    following = padded[2:]
-    highest_before = np.maximum.accumulate(previous)
-    highest_after = np.maximum.accumulate(following[::-1])[::-1]
-    total = np.add.reduce(own, keepdims=True)
-    mean = (total / len(own)).repeat(len(own), axis=0)
-    layouts = [_layout(text, sentences, number) for number in range(len(sentences))]
+def context_inputs(messages: Sequence[Scored]) -> Floats:
+    """Return, for each sentence, its scores beside those of the rest of its message.
+
+    The messages have as many sentences each. The axes are message, sentence and input.
+    """
+    scores = np.array([message.scores for message in messages])
+    own = scores[..., SCORE_COLUMNS]
+    _, length, columns = own.shape
+    padded = np.full((len(messages), length + 2, columns), _NO_SENTENCE, np.float32)
+    padded[:, 1:-1] = own
+    previous = padded[:, :-2]
+    following = padded[:, 2:]
+    highest_before = np.maximum.accumulate(previous, axis=1)
+    highest_after = np.maximum.accumulate(following[:, ::-1], axis=1)[:, ::-1]
+    total = np.add.reduce(own, axis=1, keepdims=True)
+    mean = (total / length).repeat(length, axis=1)
+    layouts = [
+        [_layout(text, sentences, number) for number in range(length)]
+        for text, sentences, _ in messages
+    ]
     around = [previous, following, highest_before, highest_after, mean]
-    parts = [own, scores[:, CLAUSE_COLUMNS], *around, layouts]
-    return np.concatenate(parts, axis=1, dtype=np.float32)
+    parts = [own, scores[..., CLAUSE_COLUMNS], *around, layouts]
+    return np.concatenate(parts, axis=2, dtype=np.float32)
 
 
 def _layout(text: str, sentences: Sequence[Sentence], number: int) -> list[float]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from typing import TYPE_CHECKING
 
 from context_mode.strategies.statements import tuning
@@ -37,7 +37,6 @@ class Statement:
     start: int  # in its message
     tokens: list[str]
     odds: Odds
-    scores: Floats  # what the linear models make of it
 
     @property
     def end(self) -> int:
@@ -51,6 +50,13 @@ class Statement:
     @cached_property
     def key_terms(self) -> frozenset[str]:
         return key_terms(self.text)
+
+    @cached_property
+    def scores(self) -> Floats:
+        """What the linear models make of it."""
+        from context_mode.strategies.statements.model import sentence_model
+
+        return sentence_model().all_scores(self.tokens)
 
     @cached_property
     def topics(self) -> dict[str, float]:
@@ -132,24 +138,25 @@ def _judge(
     if not tokens:
         return [[] for _ in texts]
     # It brings NumPy, which would double the time that importing the package takes.
-    from context_mode.strategies.statements.model import sentence_model
+    from context_mode.strategies.statements.model import Scored, sentence_model
 
     model = sentence_model()
     scores = model.scores(tokens)
     notable = model.notable(scores)
-    judged = []
-    rows = slice(0, 0)
-    for text, own in zip(texts, sentences, strict=True):
-        rows = slice(rows.stop, rows.stop + len(own))
-        statements = []
-        if always or any(notable[rows]):
-            all_odds = model.odds(text, own, scores[rows])
-            for row, (start, end, _) in enumerate(own, rows.start):
-                odds = Odds(*all_odds[row - rows.start])
-                statements.append(
-                    Statement(text[start:end], start, tokens[row], odds, scores[row])
-                )
-        judged.append(statements)
+    bounds = list(accumulate(map(len, sentences), initial=0))
+    chosen = {
+        number: Scored(texts[number], sentences[number], scores[first:last])
+        for number, (first, last) in enumerate(pairwise(bounds))
+        if always or any(notable[first:last])
+    }
+
+    judged: list[list[Statement]] = [[] for _ in texts]
+    for number, all_odds in zip(chosen, model.odds([*chosen.values()]), strict=True):
+        text = texts[number]
+        own = zip(sentences[number], all_odds, strict=True)
+        for row, ((start, end, _), odds) in enumerate(own, bounds[number]):
+            statement = Statement(text[start:end], start, tokens[row], Odds(*odds))
+            judged[number].append(statement)
     return judged
 
 
