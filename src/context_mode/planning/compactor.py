@@ -112,9 +112,9 @@ class Compactor:
     def _task(self, cut: int, index: int) -> Task:
         """Return the earlier requests that stay before a cut, as room allows."""
         history = self._history
-        task = history.task_before(cut, index)
-        if not task or history.profile(index, None) is not Profile.TASK:
+        if history.profile(index, None) is not Profile.TASK:
             return ()
+        task = history.task_before(cut, index)
         room = self._unreserved(index) - history.user_tokens(history.user_at(index))
         while task and history.task_tokens(task) > shares.MOST_TASK * room:
             task = task[1:]

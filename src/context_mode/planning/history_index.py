@@ -94,7 +94,7 @@ class HistoryIndex:
         self._embedder = embedder
         self._retriever = retriever
         self._recall: SearchIndex | None = None
-        self._tasks: list[Task] = []  # the one that each user message serves
+        self._tasks: list[Task] = []  # the one that each turn serves, as far as asked
         self._first_system_with: dict[str, int] = {}  # by its text
         self._memos: LRUCache[tuple[int, Hashable], Any] = LRUCache(_MOST_MEMOS)
         # Running totals of tokens, by the number of messages.
@@ -226,6 +226,10 @@ class HistoryIndex:
         turn = self.entries[index].turn
         if not turn:
             return ()
+        for user in self.users[len(self._tasks) : turn]:
+            task = self._tasks[-1] if self._tasks else ()
+            said = self.entries[user]
+            self._tasks.append(next_task(task, said, self.entries, self.pairing))
         anchor = self.anchor(cut)
         task = self._tasks[turn - 1]
         return tuple(user for user in task if user < cut and user != anchor)
@@ -343,9 +347,6 @@ class HistoryIndex:
             self.users.append(index)
         entry = Entry(index, message, tokens, at, turn=len(self.users))
         self.entries.append(entry)
-        if entry.role == "user":
-            task = self._tasks[-1] if self._tasks else ()
-            self._tasks.append(next_task(task, entry, self.entries, self.pairing))
 
         repairs = self.pairing.append(message)
         self._add_to_totals(entry, repairs)

@@ -14,7 +14,7 @@ Task = tuple[int, ...]
 def next_task(
     task: Task, said: Entry, entries: Sequence[Entry], pairing: CallPairing
 ) -> Task:
-    """Return the task after a user message that the pairing has yet to take.
+    """Return the task after a user message.
 
     Work with tools goes on through a nudge and through an interruption. A long brief
     also outlasts a few short messages, such as a harness's complaint about a reply:

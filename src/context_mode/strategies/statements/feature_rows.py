@@ -4,8 +4,10 @@ Words are looked up as strings. Their parts and the phrases are too many for tha
 each is a number made from those of its letters or stems, and NumPy finds them.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import count, filterfalse, pairwise, repeat
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, count, filterfalse, pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +34,10 @@ _MOST_STEMS = 1_000_000
 # A part's key is a hash: the sum of its letters, each times the factor of its place.
 _PLACES = np.arange(max(PART_LENGTHS))
 _FACTORS = np.int64(0x1E3779B97F4A7C15) ** (_PLACES + 1)
-_LAST_PLACES = [length - 1 for length in PART_LENGTHS]
+# A column for each length of part, with 0 for the places after its end.
+_FACTORS_BY_LENGTH = np.array([_FACTORS * (_PLACES < n) for n in PART_LENGTHS]).T
+# Of the keys of the parts that begin at one letter, the last.
+_LAST_KEYS = slice(len(PART_LENGTHS) - 1, None, len(PART_LENGTHS))
 
 
 def feature_arrays(features: Sequence[str]) -> dict[str, np.ndarray]:
@@ -77,7 +82,7 @@ class _Table(NamedTuple):
 
 
 class _Word(NamedTuple):
-    rows: bytes  # its own and those of its parts, as 32-bit integers
+    rows: "array[int]"  # its own, and those of its parts
     stem: int
 
 
@@ -107,44 +112,45 @@ class FeatureRows:
         for clause in clauses:
             tokens += [START, *clause, END]
             lengths.append(len(clause) + 2)
-        rows, stems = zip(*self._words(tokens), strict=True)
+        words = self._words(tokens)
+        rows = list(map(attrgetter("rows"), words))
+        stems = np.fromiter(map(attrgetter("stem"), words), np.int64, len(words))
 
         # Each clause's rows are shifted to a range of their own, so that one sort
         # puts them together and shows the repeats.
         bounds = np.arange(len(lengths) + 1) * self._row_count
         shifts = bounds[:-1].repeat(lengths)
         sizes = np.fromiter(map(len, rows), np.intp, len(rows))
-        in_words = np.frombuffer(b"".join(rows), np.int32) + shifts.repeat(sizes // 4)
-        in_phrases = self._in_phrases(np.fromiter(stems, np.int64, len(stems)), shifts)
-        found = distinct(np.concatenate([in_words, in_phrases]))
+        in_words = np.frombuffer(b"".join(rows), np.int32) + shifts.repeat(sizes)
+        found = distinct(np.concatenate([in_words, self._in_phrases(stems, shifts)]))
         places = found.searchsorted(bounds)
         counts = places[1:] - places[:-1]
         return found - bounds[:-1].repeat(counts), counts
 
-    def _words(self, tokens: list[str]) -> Iterable[_Word]:
+    def _words(self, tokens: list[str]) -> list[_Word]:
         # It is replaced, and never emptied, since other threads may be reading it.
         if len(self._known_words) > _CACHED_WORDS:
             self._known_words = {}
         known = self._known_words
         if new := list(dict.fromkeys(filterfalse(known.__contains__, tokens))):
             known.update(zip(new, self._look_up(new), strict=True))
-        return map(known.__getitem__, tokens)
+        return list(map(known.__getitem__, tokens))
 
-    def _look_up(self, tokens: list[str]) -> Iterable[_Word]:
+    def _look_up(self, tokens: list[str]) -> Iterator[_Word]:
         spellings = list(map(marked, tokens))
         rows, is_known = self._parts.find(_part_keys("".join(spellings)))
+        found = array("i", rows[is_known].tobytes())
+        known_before = [0, *is_known.cumsum()[_LAST_KEYS].tolist()]  # by letter
+
         # No known part goes on after a word's closing mark, so each is in one word.
-        starts = np.cumsum([0, *map(len, spellings)]) * len(PART_LENGTHS)
-        bounds = is_known.nonzero()[0].searchsorted(starts).tolist()
-        rows = rows[is_known]
-        stems = map(self._stem_numbers.get, stems_of(tokens), repeat(_UNKNOWN_STEM))
-        for token, (start, end), stem in zip(
-            tokens, pairwise(bounds), stems, strict=True
+        spans = pairwise(accumulate(map(len, spellings), initial=0))
+        for token, stem, (start, end) in zip(
+            tokens, stems_of(tokens), spans, strict=True
         ):
-            found = rows[start:end].tobytes()
+            own = found[known_before[start] : known_before[end]]
             if token in self._word_rows:
-                found += np.int32(self._word_rows[token]).tobytes()
-            yield _Word(found, stem)
+                own.append(self._word_rows[token])
+            yield _Word(own, self._stem_numbers.get(stem, _UNKNOWN_STEM))
 
     def _in_phrases(self, stems: Integers, shifts: Integers) -> Integers:
         """No known phrase goes on after END, so none is found across two clauses."""
@@ -165,8 +171,8 @@ def _part_keys(text: str) -> Integers:
     """Return the keys of the parts that begin at each letter of a text."""
     letters = np.frombuffer(text.encode("utf-32-le"), "<u4")
     places = np.arange(len(letters))[:, None] + _PLACES
-    sums: Integers = (letters.take(places, mode="clip") * _FACTORS).cumsum(axis=1)
-    return sums[:, _LAST_PLACES].ravel()
+    keys: Integers = letters.take(places, mode="clip") @ _FACTORS_BY_LENGTH
+    return keys.ravel()
 
 
 def _key(first: Any, second: Any, third: Any) -> Any:
