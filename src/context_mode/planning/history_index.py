@@ -16,7 +16,7 @@ from context_mode.messages.message import Entry, Message, Text
 from context_mode.messages.origins import split_briefing
 from context_mode.messages.pairing import CallPairing, Step
 from context_mode.planning.states import PROFILES, Profile
-from context_mode.planning.tasks import Task, next_task
+from context_mode.planning.tasks import Task, Tasks
 from context_mode.strategies.digest import Digest
 from context_mode.strategies.protocols import Found, Retriever, RuleFinder, SearchIndex
 from context_mode.strategies.rules import new_rule_book
@@ -94,7 +94,7 @@ class HistoryIndex:
         self._embedder = embedder
         self._retriever = retriever
         self._recall: SearchIndex | None = None
-        self._tasks: list[Task] = []  # the one that each turn serves, as far as asked
+        self._tasks = Tasks(self.users, self.pairing)
         self._first_system_with: dict[str, int] = {}  # by its text
         self._memos: LRUCache[tuple[int, Hashable], Any] = LRUCache(_MOST_MEMOS)
         # Running totals of tokens, by the number of messages.
@@ -133,7 +133,7 @@ class HistoryIndex:
             firsts.popitem()
         while self.briefings and max(self.briefings) >= length:
             self.briefings.popitem()
-        del self._tasks[len(self.users) :]
+        self._tasks.truncate(len(self.users))
         for totals in (self._said_totals, self._fixed_totals, self._rule_totals):
             del totals[length + 1 :]
         self.finished_steps.truncate(length)
@@ -226,12 +226,8 @@ class HistoryIndex:
         turn = self.entries[index].turn
         if not turn:
             return ()
-        for user in self.users[len(self._tasks) : turn]:
-            task = self._tasks[-1] if self._tasks else ()
-            said = self.entries[user]
-            self._tasks.append(next_task(task, said, self.entries, self.pairing))
         anchor = self.anchor(cut)
-        task = self._tasks[turn - 1]
+        task = self._tasks.of_turn(turn, self.entries)
         return tuple(user for user in task if user < cut and user != anchor)
 
     def task_tokens(self, task: Task) -> int:

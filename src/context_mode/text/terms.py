@@ -32,7 +32,11 @@ _PUNCTUATION = "-_'?$¿¡«»“”„‘’…—–،؛؟।"
 # The punctuation that stays is part of a word, or is a cue.
 _CHUNKER = Chunker(LETTERS_AND_DIGITS + "-_'?$", keep_non_ascii=True)
 
+_AFTER_CODE = ":"  # of a language, in a chunk; the chunker leaves none
 _LONGEST_WORD = 64  # characters; the rest of a longer one is ignored
+# A text that has one of English's commonest words in so many characters is English.
+# More saves the time that telling takes, and loses the stems of more mixed texts.
+_CHARACTERS_PER_COMMON_WORD = 150
 # These trade memory for the time that analysis takes. A short chunk is mostly a word,
 # and comes again. A long one, such as a Chinese sentence, does so only within its turn.
 _LONGEST_WORD_BYTES = 24
@@ -175,13 +179,19 @@ def _foreign_stop_words() -> frozenset[str]:
 
 
 @cache
+def _commonest_english_words() -> list[str]:
+    words = languages.setting(languages.DEFAULT_LANGUAGE, "terms.commonest")
+    return [f" {word} " for word in words.split()]
+
+
+@cache
 def _inflections(code: str) -> Inflections:
     return Inflections(code)
 
 
 @lru_cache(maxsize=_RECENT_WORDS)
 def _analyse_inflected(chunk: str) -> tuple[str, ...]:
-    code, _, word = chunk.partition(" ")
+    code, _, word = chunk.partition(_AFTER_CODE)
     return _inflections(code).analyse(word)
 
 
@@ -200,7 +210,7 @@ class _Analyses(dict[str, tuple[str, ...]]):
     """
 
     def __missing__(self, chunk: str) -> tuple[str, ...]:
-        if " " in chunk:
+        if _AFTER_CODE in chunk:
             return _analyse_inflected(chunk)
         size = len(chunk.encode())
         if size > _LONGEST_SENTENCE_BYTES:
@@ -224,28 +234,33 @@ def terms_and_cues(text: str) -> Iterator[str]:
 
     The single characters of an unspaced script count as terms here.
     """
-    return chain.from_iterable(map(analysis_of, chunks_of(text)))
+    return chain.from_iterable(map(analysis_of, chunked(text).split()))
 
 
-def chunks_of(text: str) -> list[str]:
-    """Return the pieces of a text that `analysis_of` takes, which are mostly words.
+def chunked(text: str) -> str:
+    """Return the pieces of a text that `analysis_of` takes, with white space between.
 
-    Those of a language with its own stemmer open with its code and a space.
+    They are mostly words. Those of a language with its own stemmer open with its code.
     """
-    chunks = _CHUNKER.split(text)
-    code = _inflected_language_of(text, chunks)
-    if code is None:
-        return chunks
-    return [f"{code} {chunk[:_LONGEST_WORD]}" for chunk in chunks]
-
-
-def _inflected_language_of(text: str, chunks: list[str]) -> str | None:
-    # These tests spare most English and Chinese text the time that telling takes.
+    line = _CHUNKER.blank(text)
     is_plain = text.isascii() or not _INFLECTED_LETTER.search(text)
-    if is_plain and len(_foreign_stop_words().intersection(chunks)) < 2:
-        return None
+    if is_plain and not _may_be_foreign(line):
+        return line
     code = language_of(text)
-    return code if code in _inflected_languages() else None
+    if code not in _inflected_languages():
+        return line
+    chunks = (f"{code}{_AFTER_CODE}{chunk[:_LONGEST_WORD]}" for chunk in line.split())
+    return " ".join(chunks)
+
+
+def _may_be_foreign(line: str) -> bool:
+    """Spare most English and Chinese text the time that telling its language takes."""
+    wanted = max(2, len(line) // _CHARACTERS_PER_COMMON_WORD)
+    for word in _commonest_english_words():
+        wanted -= line.count(word)
+        if wanted <= 0:
+            return False
+    return len(_foreign_stop_words().intersection(line.split())) >= 2
 
 
 def terms(text: str) -> list[str]:

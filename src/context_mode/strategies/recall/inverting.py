@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from context_mode.strategies.recall.arrays import Integers
+from context_mode.strategies.recall.numbering import number_words
 from context_mode.strategies.sorting import distinct
-from context_mode.text.terms import analysis_of, chunks_of
+from context_mode.text.terms import analysis_of, chunked
 
 
 class Inverted(NamedTuple):
@@ -31,18 +32,11 @@ class Inverted(NamedTuple):
 
 def invert(texts: Sequence[str], leading: Iterable[str]) -> Inverted:
     """Invert texts. The `leading` terms come first, even if no text holds them."""
-    chunk_numbers = _numbering()
-    numbers: list[int] = []
-    lengths = []
-    for text in texts:
-        found = chunks_of(text)
-        numbers += map(chunk_numbers.__getitem__, found)
-        lengths.append(len(found))
-    chunks = np.fromiter(numbers, np.intp, len(numbers))
+    words, chunks, lengths = number_words(list(map(chunked, texts)))
 
     # The terms of the distinct chunks, one chunk after another.
-    analyses = list(map(analysis_of, chunk_numbers))
-    term_numbers = _numbering()
+    analyses = list(map(analysis_of, words))
+    term_numbers: defaultdict[str, int] = defaultdict(count().__next__)
     listed = chain(leading, chain.from_iterable(analyses))
     terms = np.fromiter(map(term_numbers.__getitem__, listed), np.intp)
     sizes = np.fromiter(map(len, analyses), np.intp, len(analyses))
@@ -58,8 +52,3 @@ def invert(texts: Sequence[str], leading: Iterable[str]) -> Inverted:
 
     bounds = pairs.searchsorted(np.arange(len(term_numbers) + 1) * len(texts))
     return Inverted(list(term_numbers), bounds, pairs % len(texts))
-
-
-def _numbering() -> defaultdict[str, int]:
-    """Return a dict that gives each new key the next number."""
-    return defaultdict(count().__next__)

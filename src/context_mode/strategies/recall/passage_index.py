@@ -38,7 +38,7 @@ _COUNTED_CHARACTERS = 4_000  # enough to tell how many tokens a character takes
 # The characters of a tool result that are indexed.
 _TOOL_HEAD = 150_000
 _TOOL_TAIL = 50_000
-_BATCH_TOKENS = 250_000  # a larger batch is a little quicker, and takes more memory
+_BATCH_TOKENS = 500_000  # a larger batch is a little quicker, and takes more memory
 _LEAST_INVERTED = 100  # passages; fewer are indexed sooner one by one
 
 Row = tuple[int, ...]
