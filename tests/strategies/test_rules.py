@@ -320,3 +320,37 @@ def test_what_a_harness_added_sets_no_rule():
         [recalling.with_harness_text(0, "Never use emojis.", "Always use tabs.")]
     )
     assert [rule.text for rule in book.standing] == ["Never use emojis."]
+
+
+@pytest.mark.parametrize(
+    ("rule", "report"),
+    [
+        (
+            "All must ship by the deadline, May 3.",
+            "The deadline moved to May 9.",
+        ),
+        ("Never go over the budget of 2,400.", "Update: the budget went up to 3,000."),
+        ("Nie über das Budget von 900 Euro gehen.", "Das Budget wurde auf 950 erhöht."),
+    ],
+)
+def test_a_rule_is_never_left_alone_with_its_old_value(rule, report):
+    assert in_force(rule, *SMALL_TALK) == [rule]
+    assert in_force(rule, *SMALL_TALK, report)[-1] == report
+
+
+def test_a_new_value_need_not_name_the_rule_that_was_just_set():
+    rule = "Always answer in under 100 words."
+    assert in_force(rule, "Make that 200.")[-1] == "Make that 200."
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The train moved to platform 4.",
+        "Has the budget changed to 3,000?",
+        "The flight took 380 of the budget.",
+    ],
+)
+def test_another_number_is_not_a_new_value(text):
+    rule = "Never go over the budget of 2,400."
+    assert in_force(rule, *SMALL_TALK, text) == [rule]

@@ -5,6 +5,7 @@ from functools import cache
 
 from context_mode.text.languages import any_of, pattern, pattern_source, table
 
+NUMBER = re.compile(r"\d+(?:[.,]\d+)*")  # in digits
 _FIGURES = r"(?<![\d.])(\d{1,9}(?:\.\d{1,6})?)"
 
 

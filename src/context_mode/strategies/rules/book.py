@@ -5,6 +5,11 @@ from collections.abc import Sequence
 from context_mode.messages.message import Entry
 from context_mode.strategies.batching import batches
 from context_mode.strategies.rules.changes import Effect, effects_on, may_change
+from context_mode.strategies.rules.new_values import (
+    has_new_number,
+    reports_of_change,
+    share_a_word,
+)
 from context_mode.strategies.rules.passages import Part, group_neighbours, parts_of
 from context_mode.strategies.rules.rule_index import Held, Rule, RuleIndex
 from context_mode.strategies.snapshot import Snapshot
@@ -14,9 +19,11 @@ from context_mode.strategies.statements import (
     Statement,
     is_out_of_character,
     read_all,
+    read_in_full,
     tuning,
     with_stages,
 )
+from context_mode.text.topics import key_terms
 
 _BATCH_TOKENS = 40_000  # of the messages whose sentences are held at once
 _MOST_DOUBTFUL = 4
@@ -46,16 +53,24 @@ class RuleBook(RuleIndex):
         for batch in batches(entries, _BATCH_TOKENS):
             texts = [entry.stated_text for entry in batch]
             for entry, statements in zip(batch, read_all(texts), strict=True):
-                if any(map(_matters, statements)):
-                    self._add(entry, statements)
+                if updates := self._new_values(entry):
+                    self._add(entry, read_in_full(entry.stated_text), updates)
+                elif any(map(_matters, statements)):
+                    self._add(entry, statements, updates)
 
-    def _add(self, entry: Entry, statements: list[Statement]) -> None:
+    def _add(
+        self, entry: Entry, statements: list[Statement], updates: set[int]
+    ) -> None:
+        """`updates` has the starts of sentences that give a rule another value."""
         own = entry.stated_text
         meant = self._meant(statements, own)
         self._stages.add(entry.index, statements)
         self._begin(entry.index)
 
         pinned = _rules_among(meant)
+        for number, statement in meant.items():
+            if statement.start in updates:
+                pinned[number] = max(pinned.get(number, 0), tuning.RETIRES)
         settled = set()
         said = {statement.text for statement in statements}
         changing = [number for number in meant if may_change(meant[number])]
@@ -87,6 +102,26 @@ class RuleBook(RuleIndex):
         super().restore(snapshot, entries)
         for index, stage in snapshot["stages"]:
             self._stages.changes.append((index, Stage(stage)))
+
+    def _new_values(self, entry: Entry) -> set[int]:
+        """Return the starts of sentences that report another value for a rule."""
+        starts: set[int] = set()
+        if not self.standing:
+            return starts
+        for report in reports_of_change(entry.stated_text):
+            said = report.unquoted
+            just_set = self._just_set(entry)  # "Make that 200" need not name it
+            rules = [*just_set, *self._in_force(sorted(key_terms(said)))]
+            for part, held in _rule_parts(rules, entry, said_again=set()).items():
+                is_meant = held in just_set or share_a_word(said, part.text)
+                if is_meant and has_new_number(said, part.text):
+                    starts.add(report.start)
+        return starts
+
+    def _just_set(self, entry: Entry) -> list[Held]:
+        """Return the latest rule, if the user's message before this one set it."""
+        latest = [self._held[rule.number] for rule in self.standing[-1:]]
+        return [held for held in latest if held.entry.turn == entry.turn - 1]
 
     def _meant(self, statements: list[Statement], text: str) -> dict[int, Statement]:
         """Return, by their numbers, the sentences that the user says as themselves."""
@@ -142,10 +177,9 @@ class RuleBook(RuleIndex):
             return []
         if statement.topics[statement.topic] < tuning.BLANKET_TOPIC:
             return []
-        standing = [self._held[rule.number] for rule in self.standing]
         if statement.topic == "all":
-            return standing
-        return [held for held in standing[-1:] if held.entry.turn == entry.turn - 1]
+            return [self._held[rule.number] for rule in self.standing]
+        return self._just_set(entry)
 
     def _retire(self, held: Held, gone: list[Part]) -> None:
         """Retire some sentences of a rule. The others stay, as rules of their own."""

@@ -9,6 +9,7 @@ from context_mode.strategies.statements.reading import (
     judge_alone,
     read,
     read_all,
+    read_in_full,
 )
 from context_mode.strategies.statements.staging import (
     Stage,
@@ -27,6 +28,7 @@ __all__ = [
     "judge_alone",
     "read",
     "read_all",
+    "read_in_full",
     "stage_after",
     "with_stages",
 ]

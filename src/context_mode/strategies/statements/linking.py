@@ -21,9 +21,9 @@ from context_mode.strategies.statements.model import (
     softmax,
 )
 from context_mode.strategies.statements.reading import Statement
+from context_mode.text.numerals import NUMBER
 
 _LONGEST = 60  # tokens that are compared of each sentence
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 # One sentence is compared with several rules, and a rule with many sentences.
 _features_of = lru_cache(maxsize=2_000)(word_features)
 _NAME_IN_CODE = re.compile(r"\b[a-z][a-z0-9]*+(?:[/_.][a-z0-9]++)+", re.ASCII)
@@ -67,7 +67,7 @@ def link_inputs(rule: Statement, later: Statement, model: SentenceModel) -> Floa
         len(shared_phrases) / len(old_phrases),
         len(shared_phrases) / len(new_phrases),
         max(map(model.rarity, shared_phrases), default=0),
-        *_values(_NUMBER, rule, later),
+        *_values(NUMBER, rule, later),
         *_values(_NAME_IN_CODE, rule, later),
     ]
     return np.array(inputs, np.float32)

@@ -100,6 +100,11 @@ def read_all(texts: Sequence[str]) -> list[list[Statement]]:
     return _read(texts)
 
 
+def read_in_full(text: str) -> list[Statement]:
+    """Return the user's own sentences, even if none seems to do anything that lasts."""
+    return _read([text], always=True)[0]
+
+
 def judge_alone(text: str) -> Statement:
     """Judge a sentence or a clause as if it were a whole message."""
     (statements,) = _judge([text], [[whole_sentence(text)]], always=True)
@@ -111,9 +116,9 @@ def _read_recent(text: str) -> list[Statement]:
     return _read([text])[0]
 
 
-def _read(texts: Sequence[str]) -> list[list[Statement]]:
+def _read(texts: Sequence[str], *, always: bool = False) -> list[list[Statement]]:
     sentences = list(map(own_sentences, texts))
-    judged = _judge(texts, sentences, always=False)
+    judged = _judge(texts, sentences, always=always)
     return list(map(_without_paste, texts, sentences, judged))
 
 
