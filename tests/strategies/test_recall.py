@@ -307,3 +307,10 @@ def test_quoted_text_can_forge_neither_a_label_nor_our_delimiter():
     )
     assert "</context-mode>" not in quoted
     assert [line for line in quoted.splitlines() if not line.startswith(" ")][2:] == []
+
+
+def test_a_short_answer_in_words_comes_with_its_question():
+    asked = "Which sofa should I send back to the shop?"
+    log = among_filler(assistant(asked), user("The turquoise one."))
+    quoted = log.recall("Do I like turquoise?", 60)
+    assert f"{asked}\nuser: The turquoise one." in quoted

@@ -19,6 +19,7 @@ _NOTE_TOKENS = 14  # of the note that a message is too long
 # A message such as a phone number, a date or a code, with no words around it.
 _BARE_VALUE = re.compile(r"[\W\d_]*\d[\W\d_]*|[!-~]*[@\d][!-~]*")
 _LONGEST_VALUE = 60
+_MOST_ANSWER_TERMS = 2  # of an answer in words, such as "The blue one"
 
 
 def date_tokens(at: float | None) -> int:
@@ -130,7 +131,11 @@ class PassagePacker:
         if len(said.source) > _LONGEST_VALUE or said.sitting == index:
             return False
         asked = self._index.said[index - 1].source.rstrip().endswith(("?", "？"))
-        return asked and bool(_BARE_VALUE.fullmatch(said.source.strip()))
+        if not asked:
+            return False
+        if _BARE_VALUE.fullmatch(said.source.strip()):
+            return True
+        return len(terms(said.source)) <= _MOST_ANSWER_TERMS
 
     def _framing(self, index: int) -> int:
         """Return what one more message adds in names, headings and marks."""
