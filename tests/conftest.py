@@ -8,3 +8,5 @@ def _own_default_store(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("CONTEXT_MODE_STORE", str(folder / "store.db"))
     # A server keeps its token there.
     monkeypatch.setenv("XDG_DATA_HOME", str(folder))
+    # The terminal keeps what was typed there, and erasing a conversation purges it.
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder))
