@@ -19,6 +19,7 @@ from support.prompts import (
 )
 
 import context_mode as cm
+from context_mode.strategies.digest.cues import cues_of
 
 PLAN = """Here is my plan:
 
@@ -267,3 +268,8 @@ def test_a_sentence_that_may_be_a_rule_outranks_identifiers():
     for number in range(60):
         history += [user(f"Order KX-{4000 + number} is late."), assistant("Noted.")]
     assert doubtful in sent([*history, user("What else should I know?")], 700)
+
+
+@pytest.mark.parametrize("path", ["D:/报表/汇总", "C:\\Users\\Public"])
+def test_a_path_on_a_drive_is_an_identifier(path):
+    assert "identifier" in cues_of(f"It goes to {path}", "en")

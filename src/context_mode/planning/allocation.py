@@ -382,10 +382,8 @@ class Allocation:
         return is_small and self._history.ends_with_user()
 
     def _doubtful_rule_tokens(self) -> int:
-        entries = self._history.entries
-        if entries[-2].role == "assistant" and entries[-2].name and entries[-1].name:
-            return 0  # two people who chat give no rules to a model
-        tokens = self._history.digest.doubtful_tokens(self._compaction.cut)
+        history = self._history
+        tokens = history.digest.doubtful_tokens(history.entries, self._compaction.cut)
         if not tokens:
             return 0
         return min(tokens + 2 * HEADING_TOKENS, self._compaction.head)

@@ -29,6 +29,7 @@ class Candidates:
         self._totals = [0]  # of the bytes that would be read, by messages
         self._lasting: list[int] = []  # the messages that compete however old they are
         self._users: list[int] = []
+        self._readable: list[int] = []  # few of a tool loop's messages are
 
     def truncate(self, length: int) -> None:
         """Forget the messages from this index on."""
@@ -36,7 +37,7 @@ class Candidates:
         if length > scanned:
             return
         del self._totals[length + 1 :]
-        for indices in (self._lasting, self._users):
+        for indices in (self._lasting, self._users, self._readable):
             del indices[bisect_left(indices, length) :]
         # A message's lines depend on the rest of its turn, which may now go on.
         turn_start = self._users[-1] if self._users else 0
@@ -53,11 +54,16 @@ class Candidates:
         old = self._lasting[max(0, end - tokens // tuning.TOKENS_PER_OLD_MESSAGE) : end]
         opening = [index for index in scope.users[:1] if index < start]
         old_lines = filter(_lasts, self._lines_of(scope, sorted({*opening, *old})))
-        return [*old_lines, *self._lines_of(scope, list(range(start, scope.cut)))]
+        first = bisect_left(self._readable, start)
+        recent = self._readable[first : bisect_left(self._readable, scope.cut)]
+        return [*old_lines, *self._lines_of(scope, recent)]
 
     def _scan_to(self, scope: Scope) -> None:
         for entry in scope.entries[len(self._totals) - 1 : scope.cut]:
-            self._totals.append(self._totals[-1] + bytes_read(entry))
+            size = bytes_read(entry)
+            self._totals.append(self._totals[-1] + size)
+            if size:
+                self._readable.append(entry.index)
             if entry.role == "user":
                 self._users.append(entry.index)
             if entry.index in self._rules.doubtful or has_identifier(entry):

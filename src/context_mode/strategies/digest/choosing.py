@@ -1,14 +1,15 @@
 """Fills the room of a digest, part by part in order of need."""
 
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import replace
 from itertools import chain, filterfalse, islice
 from operator import attrgetter
 
+from context_mode.messages.message import Entry
 from context_mode.strategies.digest import tuning
 from context_mode.strategies.digest.calls import Calls
 from context_mode.strategies.digest.candidates import Candidates
-from context_mode.strategies.digest.judging import lines_of
+from context_mode.strategies.digest.judging import is_between_people, lines_of
 from context_mode.strategies.digest.lines import Line, Note, Part
 from context_mode.strategies.digest.overview import pieces_of_work, topics
 from context_mode.strategies.digest.plans import latest_plan
@@ -173,8 +174,10 @@ class Digest:
         selection.take(statements.others(), prose_tokens - tokens + selection.left)
         return selection.notes
 
-    def doubtful_tokens(self, cut: int) -> int:
+    def doubtful_tokens(self, entries: Sequence[Entry], cut: int) -> int:
         """Return what recall must leave for the latest sentences that may be rules."""
+        if is_between_people(entries[-2], entries[-1]):
+            return 0
         latest = (index for index in reversed(self._rules.doubtful) if index < cut)
         texts = (text for index in latest for text in self._rules.doubtful[index])
         tokens = sum(

@@ -12,11 +12,12 @@ from context_mode.text.splitting import DEVANAGARI
 # These three open with their rarest character and then look back, since the engine
 # skips to a class of characters many times as fast as it tries alternatives.
 IDENTIFIER = re.compile(
-    r"""[0-9@/](?:
+    r"""[0-9@/\\](?:
         (?: (?<=[A-Za-z\#]\d) | (?<=[A-Za-z][-_]\d) ) \d\d  # A104, A-104 and #104
         | (?<=\d) \d\d (?:\d\d|-\d{3})  # 10422 and 555-010
         | (?<=\w@) \w+\.\w
         | (?<=\w/) [\w.-]{1,60}[/.]\w
+        | (?<=\b[A-Za-z]:[/\\]) \S  # a path on a drive, in any script
     )""",
     re.ASCII | re.VERBOSE,
 )

@@ -88,8 +88,7 @@ def unscored_lines(
         said = rules.said_in(entry.index)
         pinned = "\n".join(rule for rule in said if rule not in doubtful)
 
-    # Two people who chat give no rules to a model.
-    gives_rules = not (entry.name and previous and previous.name)
+    gives_rules = previous is None or not is_between_people(previous, entry)
     lines = []
     for place, sentence in _sentences_near_ends(entry, text):
         cues = cues_of(sentence, language) | _cues_of_place(entry, text, place)
@@ -111,6 +110,11 @@ def unscored_lines(
         _mark_reply(lines, previous)
     _link_neighbours(lines)
     return lines
+
+
+def is_between_people(reply: Entry, entry: Entry) -> bool:
+    """Tell whether both sides have names. People who chat give no rules to a model."""
+    return bool(reply.role == "assistant" and reply.name and entry.name)
 
 
 def has_identifier(entry: Entry) -> bool:
