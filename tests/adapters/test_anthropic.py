@@ -289,7 +289,7 @@ def test_a_loop_of_many_steps_extends_its_requests_between_compactions(upstream)
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_the_tool_runner_is_fitted_when_it_sends_the_history(upstream, stream):
+def test_each_step_of_the_tool_runner_is_fitted(upstream, stream):
     for part in range(8):
         call = tool_call("read_log", f"call_{part}", part=part)
         upstream.script(Answer(None, tool_calls=[call]))
@@ -299,8 +299,19 @@ def test_the_tool_runner_is_fitted_when_it_sends_the_history(upstream, stream):
         **ASK | {"messages": [user(task.TASK)]},
         tools=[anthropic.beta_tool(task.read_log)],
         stream=stream,
-        thread=False,
     )
     assert runner.until_done().content[-1].text == task.DONE
     assert max(map(size_of, upstream.messages)) <= task.BUDGET
     assert client.context_mode.latest.trimmed
+
+
+def test_the_async_tool_runner_sends_its_history_too(upstream):
+    upstream.script(task.DONE)
+
+    async def main():
+        async with wrap(anthropic.AsyncAnthropic(), budget=600) as client:
+            await client.beta.messages.tool_runner(**ASK, tools=[]).until_done()
+
+    asyncio.run(main())
+    assert "thread" not in upstream.messages[0]
+    check_fitted(upstream.messages[0])

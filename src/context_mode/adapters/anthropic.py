@@ -1,6 +1,7 @@
 """A client of the `anthropic` SDK whose requests are fitted to the budget."""
 
 from collections.abc import Iterable
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from context_mode.adapters.adapter import RecallArguments
@@ -64,13 +65,22 @@ class ClientAdapter(ClientWrapper):
         """
         fit = self._fit_request
 
-        class Managed(base):  # type: ignore[misc]
+        class Unthreaded(base):  # type: ignore[misc]
+            @cached_property
+            def beta(self) -> Any:
+                """By default its `tool_runner` leaves the history to the server."""
+                beta = super().beta
+                if runner := getattr(beta.messages, "tool_runner", None):
+                    beta.messages.tool_runner = partial(runner, thread=False)
+                return beta
+
+        class Managed(Unthreaded):
             def post(self, path: str, **request: Any) -> Any:
                 if path in _FITTED_PATHS:
                     request = fit(request)
                 return super().post(path, **request)
 
-        class AsyncManaged(base):  # type: ignore[misc]
+        class AsyncManaged(Unthreaded):
             async def post(self, path: str, **request: Any) -> Any:
                 if path in _FITTED_PATHS:
                     request = await to_thread.run_sync(fit, request)

@@ -21,10 +21,10 @@ class ClientWrapper(Adapter):
         It takes a class, since `with_options` makes its own copy from that.
         """
         original: Any = client
-        base: Any = type(original)
-        if "context_mode" in vars(base):  # it was wrapped before, and we take over
-            base = base.__base__
+        # If it was wrapped before, we take over.
+        base = getattr(original, "_unmanaged_class", type(original))
         managed_class = subclass(base)
+        managed_class._unmanaged_class = base
         managed_class.context_mode = self
         template = original.copy()
         template.__class__ = managed_class
