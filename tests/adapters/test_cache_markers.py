@@ -76,6 +76,25 @@ def test_the_agents_sdk(upstream):
     check_marked_before_the_tail(upstream, BREAKPOINT)
 
 
+@pytest.mark.parametrize("has_own", [False, True])
+def test_the_agents_sdk_marks_claude_in_the_form_that_it_passes_on(upstream, has_own):
+    model = agents.OpenAIChatCompletionsModel(
+        f"anthropic/{CLAUDE}", openai.AsyncOpenAI()
+    )
+    own = {"cache_control": {"type": "ephemeral", "ttl": "1h"}} if has_own else None
+    agent = agents.Agent(
+        "a", model=model, model_settings=agents.ModelSettings(extra_body=own)
+    )
+    config = agents.RunConfig(
+        call_model_input_filter=ContextFilter(1500), tracing_disabled=True
+    )
+    agents.Runner.run_sync(agent, HISTORY, run_config=config)
+    if has_own:
+        assert not marker_places(sent(upstream), BREAKPOINT)
+    else:
+        check_marked_before_the_tail(upstream, BREAKPOINT)
+
+
 @pytest.mark.parametrize(
     ("model", "responses", "field"),
     [

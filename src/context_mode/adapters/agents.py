@@ -7,7 +7,8 @@ from typing import Any
 from context_mode.adapters.adapter import Adapter
 from context_mode.errors import MissingExtraError
 from context_mode.formats.provider import RequestFields
-from context_mode.formats.responses import RESPONSES
+from context_mode.formats.responses import ResponsesCodec
+from context_mode.messages.models import CLAUDE_MARKER
 from context_mode.messages.values import Payload
 from context_mode.planning.lookup import RECALL_DESCRIPTION, RECALL_PARAMETERS
 from context_mode.strategies.protocols import RECALL_NAME
@@ -31,6 +32,15 @@ except ImportError as error:
 _history: ContextVar[list[Any]] = ContextVar("context_mode_history")
 
 
+class _AgentsCodec(ResponsesCodec):
+    # The SDK drops Claude's marker from every item, and passes on OpenAI's. LiteLLM and
+    # OpenRouter, through which it reaches Claude, turn that into Claude's.
+    converts_markers = True
+
+
+_CODEC = _AgentsCodec()
+
+
 class ContextFilter(Adapter):
     """Fits each request of a run. Sessions and results keep the whole history.
 
@@ -51,7 +61,8 @@ class ContextFilter(Adapter):
             tools=[*tools, *_handoff_schemas(agent), *_output_schemas(agent)],
             max_tokens=agent.model_settings.max_tokens,
         )
-        items, _ = await asyncio.to_thread(self._fit, RESPONSES, fields)
+        may_mark = not _asks_for_caching(agent)
+        items, _ = await asyncio.to_thread(self._fit, _CODEC, fields, may_mark=may_mark)
         return ModelInputData(input=items, instructions=given.instructions)
 
     @property
@@ -60,7 +71,7 @@ class ContextFilter(Adapter):
 
         async def recall(_: object, arguments: str) -> str:
             history = _history.get([])
-            return await asyncio.to_thread(self._recall, RESPONSES, history, arguments)
+            return await asyncio.to_thread(self._recall, _CODEC, history, arguments)
 
         return FunctionTool(
             RECALL_NAME,
@@ -74,10 +85,16 @@ class ContextFilter(Adapter):
 def _continues_stored_history(items: list[Any]) -> bool:
     """Tell whether these are only the results of calls that the server holds."""
     for number, item in enumerate(items, 1):
-        message = RESPONSES.read(RESPONSES.accept(item, number))
+        message = _CODEC.read(_CODEC.accept(item, number))
         if message.role not in ("tool", "other"):
             return False
     return bool(items)
+
+
+def _asks_for_caching(agent: Agent[Any]) -> bool:
+    """Tell whether a gateway is told to add markers, which ours could clash with."""
+    settings = agent.model_settings
+    return CLAUDE_MARKER in repr([settings.extra_body, settings.extra_args])
 
 
 def _model_name(agent: Agent[Any]) -> str | None:
@@ -97,7 +114,7 @@ async def _tool_schemas(agent: Agent[Any], context: object) -> list[Payload]:
         # A hosted tool has only a name.
         description = getattr(tool, "description", "")
         parameters = getattr(tool, "params_json_schema", {})
-        schemas.append(RESPONSES.tool(tool.name, description, parameters))
+        schemas.append(_CODEC.tool(tool.name, description, parameters))
     return schemas
 
 
@@ -106,7 +123,7 @@ def _handoff_schemas(agent: Agent[Any]) -> list[Payload]:
     for target in agent.handoffs:
         if isinstance(target, Agent):
             target = handoff(target)
-        schema = RESPONSES.tool(
+        schema = _CODEC.tool(
             target.tool_name, target.tool_description, target.input_json_schema
         )
         schemas.append(schema)
@@ -121,4 +138,4 @@ def _output_schemas(agent: Agent[Any]) -> list[Payload]:
         output = AgentOutputSchema(output)
     if output.is_plain_text():
         return []
-    return [RESPONSES.tool(output.name(), "", output.json_schema())]
+    return [_CODEC.tool(output.name(), "", output.json_schema())]

@@ -33,6 +33,7 @@ class Codec(ABC):
     system_apart = False  # the system prompt is sent outside the list
     # The cache markers that it can carry. The first is for a model that we don't know.
     marker_fields: tuple[str, ...] = ()
+    converts_markers = False  # what carries them turns each into the model's own kind
     most_added_markers = 3  # this leaves one for what the caller sends beside the list
 
     @abstractmethod

@@ -63,6 +63,8 @@ class CacheMarking:
         fields = self._codec.marker_fields
         if facts.marker in fields:
             return facts.marker
+        if facts.marker and self._codec.converts_markers:
+            return fields[0]
         is_unknown = self._settings.model is None or facts.window is None
         if wanted and is_unknown and fields:
             return fields[0]
