@@ -1,7 +1,7 @@
 """Which result answers which call, and so where a history may be cut."""
 
 from bisect import bisect_left, bisect_right
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import attrgetter
@@ -29,6 +29,7 @@ class Step:
     call: Call
     result: int | None = None  # the index of the message with its first result
     result_position: int = 0  # among that message's results
+    answer: Result | None = None  # that result, unless it is reported
     reported: bool = False  # the call is in a reply's text, and the result in a user's
 
     def result_by(self, moment: int) -> int | None:
@@ -48,6 +49,9 @@ class _State(NamedTuple):
 
 _AFTER_USER = _State("user")
 
+# A call's id and its tool's name. A result may give either, and None matches any.
+_Key = tuple[str | None, str | None]
+
 
 class CallPairing:
     """Follows a history as it grows. Every list of indices is in order.
@@ -58,7 +62,7 @@ class CallPairing:
 
     def __init__(self, rules: ShapeRules) -> None:
         self.steps: list[Step] = []
-        self.waiting: list[Step] = []  # of the latest reply
+        self.waiting: dict[Step, None] = {}  # of the latest reply, as an ordered set
         self.results: list[int] = []  # the messages that hold results
         self.stops: list[int] = []  # a cut before one of these parts nothing
         self.faults: list[int] = []  # the messages that a provider would refuse
@@ -70,6 +74,9 @@ class CallPairing:
         self._states: list[_State] = []
         self._numbers_by_tool: dict[str, list[int]] = {}
         self._open: list[tuple[int, Step]] = []  # each since which message
+        # The same steps by key. Those that wait no more leave when they come up.
+        self._waiting_by_key: dict[_Key, deque[Step]] = {}
+        self._open_by_key: dict[_Key, list[Step]] = {}
 
     def append(self, message: Message) -> int:
         """Take the next message, and return how many repairs it calls for."""
@@ -93,8 +100,8 @@ class CallPairing:
         )
         abandoned: list[Step] = []
         if self.waiting and message.role != "tool" and not continues_reply:
-            abandoned = self.abandoned[index] = self.waiting
-            self.waiting = []
+            abandoned = self.abandoned[index] = list(self.waiting)
+            self.waiting = {}
         if not (continues_reply or any(answers)) and self._is_stop(message, before):
             self.stops.append(index)
         if message.role == "assistant":
@@ -120,8 +127,12 @@ class CallPairing:
             self._remove_last_step()
         del self._states[length:]
         while self._open and self._open[-1][0] >= length:
-            self._open.pop()
-        self.waiting = self._still_waiting()
+            _, step = self._open.pop()
+            for key in _keys_of_call(step.call):
+                self._open_by_key[key].pop()
+        self.waiting = {}
+        for step in self._still_waiting():
+            self._wait_for(step)
 
     def steps_before(self, index: int) -> int:
         """Return how many steps began before this message."""
@@ -186,29 +197,51 @@ class CallPairing:
             if step is not None and step.result is None:
                 step.result = index
                 step.result_position = position
+                step.answer = result
                 if not result.final:
-                    self._open.append((index, step))
+                    self._leave_open(index, step)
         if answers:
             self.results.append(index)
             self.answers[index] = answers
         return answers
 
     def _take_step(self, result: Result) -> Step | None:
-        for place, step in enumerate(self.waiting):
-            if _answers(result, step.call):
-                return self.waiting.pop(place)
-        for _, step in reversed(self._open):
-            if _answers(result, step.call):
-                return step
+        """Return the first waiting step that it answers, or the latest open one."""
+        keys = _keys_of_result(result)
+        if waiting := list(filter(None, map(self._first_waiting, keys))):
+            step = min(waiting, key=attrgetter("number"))
+            del self.waiting[step]
+            return step
+        left_open = [steps[-1] for steps in map(self._open_by_key.get, keys) if steps]
+        return max(left_open, key=attrgetter("number"), default=None)
+
+    def _first_waiting(self, key: _Key) -> Step | None:
+        queue = self._waiting_by_key.get(key)
+        while queue:
+            if queue[0] in self.waiting:
+                return queue[0]
+            queue.popleft()
         return None
 
     def _add_calls(self, index: int, message: Message) -> None:
         for position, call in enumerate(message.calls):
             step = self._add_step(index, position, call)
             if call.deferred:
-                self._open.append((index, step))
+                self._leave_open(index, step)
             else:
-                self.waiting.append(step)
+                self._wait_for(step)
+
+    def _wait_for(self, step: Step) -> None:
+        if not self.waiting:
+            self._waiting_by_key.clear()
+        self.waiting[step] = None
+        for key in _keys_of_call(step.call):
+            self._waiting_by_key.setdefault(key, deque()).append(step)
+
+    def _leave_open(self, index: int, step: Step) -> None:
+        self._open.append((index, step))
+        for key in _keys_of_call(step.call):
+            self._open_by_key.setdefault(key, []).append(step)
 
     def _add_step(self, index: int, position: int, call: Call) -> Step:
         step = Step(len(self.steps) + 1, index, position, call)
@@ -269,7 +302,14 @@ def _is_undone(step: Step, length: int) -> bool:
     return step.index >= length or (step.reported and step.result is None)
 
 
-def _answers(result: Result, call: Call) -> bool:
-    if result.name is not None and not (result.call_id and call.id):
-        return result.name == call.name
-    return result.call_id == call.id
+def _keys_of_call(call: Call) -> list[_Key]:
+    return [(call.id, None), (None, call.name), (call.id, call.name)]
+
+
+def _keys_of_result(result: Result) -> list[_Key]:
+    """A result is paired by id, and by name only where it or the call has no id."""
+    if result.name is None:
+        return [(result.call_id, None)]
+    if not result.call_id:
+        return [(None, result.name)]
+    return [(result.call_id, None), ("", result.name)]

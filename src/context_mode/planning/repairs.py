@@ -83,7 +83,7 @@ class Repairer:
         elif rest and self._codec.shape.results_together:
             self._orphans.append(self._piece(item, rest))
 
-    def _close_step(self, abandoned: Sequence[Step]) -> None:
+    def _close_step(self, abandoned: Iterable[Step]) -> None:
         for step in abandoned:
             if step.index >= self._cut:
                 answer = self._codec.new_result(step.call, self._word("abandoned"))

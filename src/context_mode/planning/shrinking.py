@@ -22,6 +22,7 @@ from context_mode.messages.message import (
     Text,
     join_texts,
 )
+from context_mode.messages.pairing import Step
 from context_mode.planning.history_index import HistoryIndex
 from context_mode.strategies.sharing import level
 from context_mode.strategies.tool_output.shrink import shrink, shrink_arguments
@@ -128,22 +129,25 @@ class Shrinker:
                 self._history.counter.parts(_content_of(piece)) for piece in pieces
             ]
         cap = max(LEAST_TOKENS, level(sizes, max(0, room)))
-        shrunk = {
-            piece: self._shrink_piece(entry, piece, cap)
-            for piece, size in zip(pieces, sizes, strict=True)
-            if size > cap
-        }
+        answers = self._history.pairing.answers.get(entry.index, ())
+        steps = dict(zip(entry.message.results, answers, strict=False))
+        shrunk: dict[Parts, Part] = {}
+        for piece, size in zip(pieces, sizes, strict=True):
+            first = piece[0]
+            if size <= cap:
+                continue
+            if isinstance(first, Result):
+                shrunk[piece] = self._shrink_result(entry, first, steps[first], cap)
+            else:
+                shrunk[piece] = self._shrink_piece(entry, piece, cap)
         return _replaced(entry.message.parts, shrunk)
 
     def _shrink_piece(self, entry: Entry, piece: Parts, tokens: int) -> Part:
         first = piece[0]
         if isinstance(first, Call):
             shorten = shrink if first.free_text else shrink_arguments
-            return replace(
-                first, arguments=shorten(first.arguments, tokens, self._count)
-            )
-        if isinstance(first, Result):
-            return self._shrink_result(entry, first, tokens)
+            arguments = shorten(first.arguments, tokens, self._count)
+            return replace(first, arguments=arguments)
         if report := entry.message.report:
             return _text_for(piece, self._shrink_report(entry, report, tokens))
         text, ending = self._split_ending(_readable(piece), tokens)
@@ -152,9 +156,9 @@ class Shrinker:
             ending = f"\n{ending}"
         return _text_for(piece, self._shrink_text(entry, text, tokens) + ending)
 
-    def _shrink_result(self, entry: Entry, result: Result, tokens: int) -> Result:
-        position = entry.message.results.index(result)
-        step = self._history.pairing.answers[entry.index][position]
+    def _shrink_result(
+        self, entry: Entry, result: Result, step: Step | None, tokens: int
+    ) -> Result:
         elastic = _elastic(result.content)
         text = _readable(elastic)
         if step is None:

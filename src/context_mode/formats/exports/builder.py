@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -32,7 +33,8 @@ class ChatBuilder:
     def __init__(self, id: str | None = None, title: str | None = None) -> None:
         self.chat = ExportedChat(id, title)
         self.at: float | None = None
-        self.unanswered: list[str] = []  # the ids of the latest reply's open calls
+        # The ids of the latest reply's open calls, in order, and how often each came.
+        self.unanswered: OrderedDict[str, int] = OrderedDict()
         self._calls = 0
         self._result_index = 0  # where the next result of the latest reply goes
         # Messages that grew, each with its new paragraphs. They are joined once.
@@ -71,8 +73,8 @@ class ChatBuilder:
         elif text:
             self._add_paragraph(text)
 
-    def add_call(self, name: str, arguments: object, id: str = "") -> None:
-        """Add a call to the reply under way, or start one. An id is made if need be."""
+    def add_call(self, name: str, arguments: object, id: str = "") -> str:
+        """Add a call to the reply under way, and return its id, made if need be."""
         if self._last_role != "assistant":
             self._start_reply(None)
         self._calls += 1
@@ -83,7 +85,8 @@ class ChatBuilder:
         }
         calls = self.chat.messages[-1].setdefault("tool_calls", [])
         calls.append({"id": id, "type": "function", "function": function})
-        self.unanswered.append(id)
+        self.unanswered[id] = self.unanswered.get(id, 0) + 1
+        return id
 
     def add_result(self, text: str, call_id: str = "") -> None:
         """Add a tool's output. Without an id, it answers the first open call."""
@@ -91,7 +94,7 @@ class ChatBuilder:
         if not call_id and not is_awaited:
             self.add_harness_text(text)
             return
-        call_id = call_id or self.unanswered[0]
+        call_id = call_id or next(iter(self.unanswered))
         result = {"role": "tool", "tool_call_id": call_id, "content": text}
         if call_id not in self.unanswered:
             self._append(result)
@@ -100,7 +103,9 @@ class ChatBuilder:
         self.chat.messages.insert(self._result_index, result)
         self.chat.times.insert(self._result_index, self.at)
         self._result_index += 1
-        self.unanswered.remove(call_id)
+        self.unanswered[call_id] -= 1
+        if not self.unanswered[call_id]:
+            del self.unanswered[call_id]
 
     def finish(self, started: float | None = None) -> ExportedChat:
         """Return the conversation. If no message has a time, they get `started`."""
@@ -121,7 +126,7 @@ class ChatBuilder:
 
     def _start_reply(self, text: str | None) -> None:
         self._append({"role": "assistant", "content": text})
-        self.unanswered = []
+        self.unanswered.clear()
         self._result_index = len(self.chat.messages)
 
     def _add_paragraph(self, text: str) -> None:

@@ -146,8 +146,8 @@ def _add_item(builder: ChatBuilder, item: Payload) -> None:
         builder.add_result(_output_text(item), call_id)
     elif kind == "web_search_call":
         # The provider ran it, and the log has only how it ended.
-        builder.add_call("web_search", item.get("action"), call_id)
-        builder.add_result(text_field(item, "status"), builder.unanswered[-1])
+        call_id = builder.add_call("web_search", item.get("action"), call_id)
+        builder.add_result(text_field(item, "status"), call_id)
     elif kind == "compacted" and not builder.chat.messages:
         # Otherwise we have what it summarises.
         builder.add_harness_text(text_field(object_field(item, "payload"), "message"))

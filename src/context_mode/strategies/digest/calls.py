@@ -194,7 +194,7 @@ def _result_text(scope: Scope, step: Step) -> str:
     message = scope.entries[step.result].message
     if message.report:
         return message.report.result
-    return message.results[step.result_position].text
+    return step.answer.text if step.answer else ""
 
 
 def _whole_list(step: Step, arguments: Any) -> str | None:
