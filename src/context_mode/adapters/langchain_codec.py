@@ -16,7 +16,6 @@ from context_mode.messages.message import (
     Call,
     Content,
     Media,
-    MediaKind,
     Message,
     Opaque,
     Origin,
@@ -35,19 +34,7 @@ _ROLES_BY_CLASS: dict[type, Role] = {
     ToolMessage: "tool",
     SystemMessage: "system",
 }
-# A ChatMessage names its role.
-_ROLES_BY_NAME: dict[str, Role] = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "assistant": "assistant",
-}
-_MEDIA_KINDS: dict[str, MediaKind] = {
-    "image": "image",
-    "audio": "audio",
-    "video": "video",
-    "file": "file",
-}
+_MEDIA_BLOCKS = ("image", "audio", "video", "file", "media")
 # Blocks that repeat one of `tool_calls`, and the field with its arguments.
 _CALL_BLOCKS = {
     "tool_use": "input",
@@ -140,7 +127,8 @@ def _role_of(payload: Any) -> Role:
     for kind, role in _ROLES_BY_CLASS.items():
         if isinstance(payload, kind):
             return role
-    return _ROLES_BY_NAME.get(getattr(payload, "role", ""), "other")
+    # A ChatMessage names its role.
+    return blocks.OPENAI_ROLES.get(getattr(payload, "role", ""), "other")
 
 
 def _blocks_of(payload: Any) -> list[Any]:
@@ -165,17 +153,17 @@ def _is_standard_media(block: Payload) -> bool:
     kind = str(block.get("type"))
     if "source" in block or kind in block:
         return False
-    return kind in _MEDIA_KINDS or kind == "media"
+    return kind in _MEDIA_BLOCKS
 
 
 def _read_standard_media(block: Payload) -> Media:
-    family = block["type"]
-    if family == "media":
-        family, _, _ = str(block.get("mime_type")).partition("/")
+    kind = blocks.media_kind(block["type"])
+    if block["type"] == "media":
+        kind = blocks.media_kind(block.get("mime_type"))
     data = block.get("base64") or block.get("data")
     if not isinstance(data, str):
         data = ""
-    return Media(_MEDIA_KINDS.get(family, "file"), data, block.get("detail"), block)
+    return Media(kind, data, block.get("detail"), block)
 
 
 def _read_reply(reply: Any) -> Parts:

@@ -15,7 +15,6 @@ from context_mode.messages.message import (
     Call,
     Content,
     Media,
-    MediaKind,
     Message,
     Opaque,
     Origin,
@@ -48,11 +47,6 @@ _OPAQUE_REPLY_PARTS = (
     pai.CompactionPart,
     pai.ModelResponse,
 )
-_MEDIA_KINDS: dict[str, MediaKind] = {
-    "image": "image",
-    "audio": "audio",
-    "video": "video",
-}
 
 
 @dataclass
@@ -160,8 +154,7 @@ def _read_item(item: Any, role: Role) -> Content:
 def _read_media(item: Any) -> Media:
     detail = (item.vendor_metadata or {}).get("detail")
     if isinstance(item, pai.BinaryContent):
-        family, _, _ = item.media_type.partition("/")
-        return Media(_MEDIA_KINDS.get(family, "file"), item.base64, detail, item)
+        return Media(blocks.media_kind(item.media_type), item.base64, detail, item)
     if isinstance(item, pai.ImageUrl):
         return Media("image", detail=detail, payload=item)
     return Media("file", payload=item)

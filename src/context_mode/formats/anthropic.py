@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from context_mode.formats import blocks, markers
+from context_mode.formats import blocks
 from context_mode.formats.provider import (
     Body,
     ProviderCodec,
@@ -105,11 +105,7 @@ class AnthropicCodec(ProviderCodec):
     ) -> Message | None:
         if message.role == "other":
             return None  # the server clears it after its turn
-        given = message.payload.get("content")
-        content = markers.marked_content(given, {field: marker}, _MARKED_BLOCKS)
-        if content is None:
-            return None
-        return self.read(message.payload | {"content": content})
+        return self._marked(message, "content", {field: marker}, _MARKED_BLOCKS)
 
     def joins_replies(self, first: Message, second: Message) -> bool:
         """The message right after a call must answer it."""

@@ -3,7 +3,8 @@
 from typing import Any
 
 from context_mode.formats.chat_replies import Delta, Reply, ReplyStream
-from context_mode.formats.streams import objects_at, parse_json, value_at
+from context_mode.formats.provider import field_at
+from context_mode.formats.streams import objects_at, parse_json
 from context_mode.messages.values import Payload, well_formed
 
 # A Reply names these reasons as the chat format does.
@@ -29,10 +30,10 @@ class _AnthropicReply(Reply):
 
 def read_message(content: object) -> Reply | None:
     """Return the reply in a parsed message, or None if it isn't one."""
-    if not isinstance(value_at(content, "content"), list):
+    if not isinstance(field_at(content, "content"), list):
         return None
     blocks = objects_at(content, "content")
-    usage = value_at(content, "usage")
+    usage = field_at(content, "usage")
     return _make_reply(blocks, usage, _string_at(content, "stop_reason"))
 
 
@@ -54,7 +55,7 @@ class AnthropicStream(ReplyStream):
     def _read_event(self, event: Payload) -> list[Delta]:
         match event.get("type"):
             case "message_start":
-                self._add_usage(value_at(event, "message", "usage"))
+                self._add_usage(field_at(event, "message", "usage"))
             case "content_block_start":
                 return [self._block_of(event).open(event.get("content_block"))]
             case "content_block_delta":
@@ -94,7 +95,7 @@ class _PartialBlock:
         for name in _TEXT_FIELDS:
             if piece := _string_at(delta, name):
                 self._pieces.setdefault(name, []).append(piece)
-        if citation := value_at(delta, "citation"):
+        if citation := field_at(delta, "citation"):
             earlier = objects_at(self._fields, "citations")
             self._fields["citations"] = [*earlier, citation]
         return Delta(_string_at(delta, "text"), _string_at(delta, "thinking"))
@@ -110,7 +111,7 @@ class _PartialBlock:
 
 
 def _string_at(holder: object, name: str) -> str:
-    value = value_at(holder, name)
+    value = field_at(holder, name)
     return value if isinstance(value, str) else ""
 
 

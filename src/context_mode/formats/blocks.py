@@ -1,7 +1,7 @@
 """Content that is a string or a list of typed blocks, as all but Gemini have it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from context_mode.formats.provider import ShapeError, field_at
@@ -17,6 +17,12 @@ from context_mode.messages.message import (
 from context_mode.messages.origins import origin_of
 from context_mode.messages.values import Payload, as_json, is_objects
 
+OPENAI_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+}
 MEDIA_KINDS: dict[str, MediaKind] = {
     "image": "image",
     "image_url": "image",
@@ -35,7 +41,7 @@ MEDIA_KINDS: dict[str, MediaKind] = {
 }
 
 _DATA_FIELDS = ("url", "image_url", "audio_url", "video_url", "data", "file_data")
-_TEXT_BLOCKS = ("text", "input_text", "output_text")
+TEXT_BLOCKS = ("text", "input_text", "output_text")
 _THINKING_BLOCKS = ("thinking", "redacted_thinking")
 # Calls and results of other libraries. Passed on unpaired, a cut would part them.
 _FOREIGN_BLOCKS = (
@@ -46,6 +52,12 @@ _FOREIGN_BLOCKS = (
     "toolResult",
     "function",
 )
+
+
+def check_role(role: object, roles: Collection[str]) -> None:
+    if not isinstance(role, str) or role not in roles:
+        names = ", ".join(roles)
+        raise ShapeError(f'"role" is {role!r:.60}; it must be one of {names}')
 
 
 def check_content(content: object, name: str = "content") -> None:
@@ -63,7 +75,7 @@ def check_blocks(content: Any) -> None:
             raise ShapeError('a part of its content has no "type"')
         if kind.startswith(_FOREIGN_BLOCKS):
             raise ShapeError(f"a part of its content has the type {kind!r:.60}")
-        if kind in _TEXT_BLOCKS and not isinstance(block.get("text"), str):
+        if kind in TEXT_BLOCKS and not isinstance(block.get("text"), str):
             raise ShapeError(f'a part of the type "{kind}" needs a string "text"')
 
 
@@ -121,6 +133,12 @@ def read_media(block: Payload, kind: MediaKind) -> Media:
             data = holder[name]
             break
     return Media(kind, data, holder.get("detail"), block)
+
+
+def media_kind(mime_type: object) -> MediaKind:
+    """Return the kind for a type such as "image/png", or for its first half."""
+    family, _, _ = str(mime_type).partition("/")
+    return MEDIA_KINDS.get(family, "file")
 
 
 def read_thought(value: Any) -> Opaque:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from context_mode.formats import blocks, markers
+from context_mode.formats import blocks
 from context_mode.formats.provider import (
     Body,
     ProviderCodec,
@@ -26,14 +26,7 @@ from context_mode.messages.models import CLAUDE_MARKER, OPENAI_MARKER
 from context_mode.messages.origins import origin_of
 from context_mode.messages.values import Payload, is_objects, listed
 
-_ROLES: dict[str, Role] = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "assistant": "assistant",
-    "tool": "tool",
-    "function": "tool",
-}
+_ROLES: dict[str, Role] = {**blocks.OPENAI_ROLES, "tool": "tool", "function": "tool"}
 # Fields beside the content that the model reads too.
 _COUNTED_FIELDS = (
     "reasoning_content",
@@ -78,16 +71,13 @@ class ChatCodec(ProviderCodec):
     marker_fields = (CLAUDE_MARKER, OPENAI_MARKER)
 
     def check(self, payload: Payload) -> Payload:
-        role = payload.get("role")
-        if not isinstance(role, str) or role not in _ROLES:
-            names = ", ".join(_ROLES)
-            raise ShapeError(f'"role" is {role!r:.60}; it must be one of {names}')
+        blocks.check_role(payload.get("role"), _ROLES)
         blocks.check_content(payload.get("content"))
         for key in ("name", "tool_call_id"):
             if not isinstance(payload.get(key), str | None):
                 raise ShapeError(f'"{key}" must be a string')
         if calls := _written_calls(payload):
-            _check_calls(calls, role)
+            _check_calls(calls, payload["role"])
         return payload
 
     def check_understood(self, payload: Payload) -> None:
@@ -157,11 +147,7 @@ class ChatCodec(ProviderCodec):
     ) -> Message | None:
         if message.payload["role"] == "function":
             return None  # its content must be a string
-        given = message.payload.get("content")
-        content = markers.marked_content(given, {field: marker}, _MARKED_BLOCKS[field])
-        if content is None:
-            return None
-        return self.read(message.payload | {"content": content})
+        return self._marked(message, "content", {field: marker}, _MARKED_BLOCKS[field])
 
     def joins_replies(self, first: Message, second: Message) -> bool:
         """Strict chat templates refuse two plain replies in a row."""

@@ -4,13 +4,12 @@ Its REST API and its Python SDK name fields in camelCase and in snake_case. Both
 read, and what is written follows what was given.
 """
 
-import json
 import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from context_mode.formats.blocks import arguments_like
+from context_mode.formats.blocks import arguments_like, media_kind
 from context_mode.formats.provider import (
     Body,
     ProviderCodec,
@@ -19,11 +18,11 @@ from context_mode.formats.provider import (
     TokenCounts,
     count_at,
 )
+from context_mode.formats.streams import parse_json
 from context_mode.messages.message import (
     Call,
     Content,
     Media,
-    MediaKind,
     Message,
     Opaque,
     Origin,
@@ -44,11 +43,6 @@ _ROLES: dict[str | None, Role] = {
     "tool": "user",
     "model": "assistant",
     "system": "system",
-}
-_MEDIA_KINDS: dict[str, MediaKind] = {
-    "image": "image",
-    "audio": "audio",
-    "video": "video",
 }
 
 
@@ -101,8 +95,9 @@ class GeminiCodec(ProviderCodec):
         response = {"name": call.name, "response": {"error": text}}
         if call.id:
             response["id"] = call.id
-        key = _key(call.payload, "functionCall").replace("Call", "Response")
-        key = key.replace("_call", "_response")
+        key = "functionResponse"
+        if call.payload.get("function_call"):
+            key = "function_response"
         return self.read({"role": "user", "parts": [{key: response}]})
 
     def joins_replies(self, first: Message, second: Message) -> bool:
@@ -215,10 +210,10 @@ def _read_content(part: Payload, role: Role) -> Content:
         return Text(text, origin_of(text, role), part)
     media = _get(part, "inlineData") or _get(part, "fileData")
     if isinstance(media, dict):
-        family = str(_get(media, "mimeType")).partition("/")[0]
+        kind = media_kind(_get(media, "mimeType"))
         data = str(media.get("data") or "")
         signed = _get(part, "thoughtSignature") is not None
-        return Media(_MEDIA_KINDS.get(family, "file"), data, None, part, signed)
+        return Media(kind, data, payload=part, required=signed)
     said = {name: value for name, value in part.items() if value is not None}
     said.pop(_key(part, "thoughtSignature"), None)
     return Opaque(as_json(said), part)
@@ -285,10 +280,7 @@ def _response_body(text: str, original: object) -> Payload:
     """Return a shortened response as the object that it must be."""
     if wrapper := _wrapper_of(original):
         return {wrapper: text}
-    try:
-        body = json.loads(text)
-    except ValueError:
-        body = None
+    body = parse_json(text)
     return body if isinstance(body, dict) else {"output": text}
 
 

@@ -1,7 +1,8 @@
 """Replies in Gemini's format, as far as the proxy reads them."""
 
 from context_mode.formats.chat_replies import Delta, Reply, ReplyStream, make_reply
-from context_mode.formats.streams import objects_at, value_at
+from context_mode.formats.provider import field_at
+from context_mode.formats.streams import objects_at
 from context_mode.messages.values import Payload
 
 _REPLY_FIELDS = ("candidates", "promptFeedback", "usageMetadata")
@@ -36,7 +37,7 @@ class GeminiStream(ReplyStream):
 
     def _read_event(self, event: Payload) -> list[Delta]:
         self._usage = event.get("usageMetadata") or self._usage
-        reason = value_at(event, "promptFeedback", "blockReason")
+        reason = field_at(event, "promptFeedback", "blockReason")
         for candidate in objects_at(event, "candidates"):
             if candidate.get("index"):
                 # Of several candidates, the first is the reply.

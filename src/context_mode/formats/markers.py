@@ -1,6 +1,6 @@
 """Cache markers: the fields that ask a provider to cache a prompt up to a block."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 from context_mode.messages.models import CLAUDE_MARKER, OPENAI_MARKER
@@ -38,15 +38,18 @@ def holders(value: object, field: str) -> Iterator[Payload]:
 
 
 def marked_content(
-    content: Any, mark: Payload, kinds: Container[str], text_type: str = "text"
+    content: Any, mark: Payload, kinds: Sequence[str]
 ) -> list[Any] | None:
-    """Return content with `mark` on its last block of these kinds, if it has one."""
+    """Return content with `mark` on its last block of these kinds, if it has one.
+
+    The first kind is the one that a string is written as.
+    """
     if not isinstance(content, list):
         content = [content]
     for place in reversed(range(len(content))):
         block = content[place]
         if isinstance(block, str):
-            block = {"type": text_type, "text": block}
+            block = {"type": kinds[0], "text": block}
         if _takes_marker(block, kinds):
             return [*content[:place], block | mark, *content[place + 1 :]]
     return None

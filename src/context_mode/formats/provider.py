@@ -109,6 +109,15 @@ class ProviderCodec(Codec):
     def markers_in(self, message: Message, field: str) -> list[Payload]:
         return [holder[field] for holder in markers.holders(message.payload, field)]
 
+    def _marked(
+        self, message: Message, name: str, mark: Payload, kinds: Sequence[str]
+    ) -> Message | None:
+        """Mark the last block of these kinds in one of the message's fields."""
+        content = markers.marked_content(message.payload.get(name), mark, kinds)
+        if content is None:
+            return None
+        return self.read(message.payload | {name: content})
+
     def without_markers(self, message: Message, field: str, count: int) -> Message:
         payload = self.copy(message.payload)
         for holder in list(markers.holders(payload, field))[:count]:
@@ -180,7 +189,7 @@ def list_field(body: Body, name: str) -> list[Any]:
 def field_at(value: object, *path: str) -> Any:
     """Return the value at a path of keys, or None."""
     for key in path:
-        if not isinstance(value, Mapping):
+        if not isinstance(value, dict | Mapping):  # a dict is quicker to tell
             return None
         value = value.get(key)
     return value

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from context_mode.formats import blocks, markers
+from context_mode.formats import blocks
 from context_mode.formats.provider import (
     Body,
     ProviderCodec,
@@ -22,7 +22,6 @@ from context_mode.messages.message import (
     Opaque,
     Origin,
     Result,
-    Role,
     Text,
     join_texts,
 )
@@ -30,12 +29,6 @@ from context_mode.messages.models import OPENAI_MARKER
 from context_mode.messages.pairing import ShapeRules
 from context_mode.messages.values import Payload, as_json, is_objects
 
-_ROLES: dict[str, Role] = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "assistant": "assistant",
-}
 # The calls that the client answers, and the field with their arguments.
 _FUNCTION_CALLS = {"function_call": "arguments", "custom_tool_call": "input"}
 _BUILT_IN_CALLS = (
@@ -98,7 +91,7 @@ class ResponsesCodec(ProviderCodec):
     def read(self, payload: Payload) -> Message:
         kind = _kind(payload)
         if kind == "message":
-            role = _ROLES[payload["role"]]
+            role = blocks.OPENAI_ROLES[payload["role"]]
             return Message(role, blocks.read_content(payload["content"], role), payload)
         if kind in _RESULTS:
             return Message("tool", (_read_result(payload),), payload)
@@ -151,12 +144,7 @@ class ResponsesCodec(ProviderCodec):
         name = _MARKED_ITEMS.get(_kind(message.payload))
         if name is None or message.role == "assistant":
             return None
-        given = message.payload.get(name)
-        mark = {field: marker}
-        content = markers.marked_content(given, mark, _MARKED_BLOCKS, "input_text")
-        if content is None:
-            return None
-        return self.read(message.payload | {name: content})
+        return self._marked(message, name, {field: marker}, _MARKED_BLOCKS)
 
     def stands(self, message: Message, is_first: bool) -> bool:
         if message.role == "system":
@@ -227,10 +215,7 @@ def _kind(item: Payload) -> str:
 
 
 def _check_message(item: Payload) -> None:
-    role = item.get("role")
-    if not isinstance(role, str) or role not in _ROLES:
-        names = ", ".join(_ROLES)
-        raise ShapeError(f'"role" is {role!r:.60}; it must be one of {names}')
+    blocks.check_role(item.get("role"), blocks.OPENAI_ROLES)
     if item.get("content") is None:
         raise ShapeError('it has no "content"')
     blocks.check_content(item["content"])

@@ -3,7 +3,8 @@
 import json
 
 from context_mode.formats.chat_replies import Delta, Reply, ReplyStream, make_reply
-from context_mode.formats.streams import objects_at, value_at
+from context_mode.formats.provider import field_at
+from context_mode.formats.streams import objects_at
 from context_mode.messages.values import Payload
 
 # A server sends these before it has looked at the prompt.
@@ -13,7 +14,7 @@ _ENDINGS = ("response.completed", "response.incomplete", "response.done")
 
 def read_response(content: object) -> Reply | None:
     """Return the text and usage of a parsed response, or None if it isn't one."""
-    if not isinstance(value_at(content, "output"), list):
+    if not isinstance(field_at(content, "output"), list):
         return None
     return _reply_of(objects_at(content, "output"), content)
 
@@ -29,13 +30,13 @@ class ResponsesStream(ReplyStream):
         return self.first_event is not None and not self.done
 
     def _read_data(self, data: str, event: object) -> list[Delta]:
-        kind = value_at(event, "type")
+        kind = field_at(event, "type")
         if kind in _PREAMBLE:
             self.is_in_preamble = True
             return []
         self.is_in_preamble = False
         if kind == "response.failed":
-            error = value_at(event, "response", "error") or "the response failed"
+            error = field_at(event, "response", "error") or "the response failed"
             event = {"error": error}
             data = json.dumps(event)
         return super()._read_data(data, event)
@@ -60,5 +61,5 @@ def _reply_of(items: list[Payload], response: object) -> Reply:
     for item in items:
         if item.get("type") == "message":
             parts += objects_at(item, "content")
-    usage = value_at(response, "usage")
-    return make_reply({"content": parts}, usage, value_at(response, "status"))
+    usage = field_at(response, "usage")
+    return make_reply({"content": parts}, usage, field_at(response, "status"))

@@ -7,6 +7,8 @@ import codecs
 import json
 from typing import Any
 
+from context_mode.formats.provider import field_at
+
 
 class EventParser:
     """Reads server-sent events from bytes that may be split anywhere."""
@@ -73,18 +75,9 @@ def as_text(body: object) -> str:
     return json.dumps(body, ensure_ascii=False)
 
 
-def value_at(value: Any, *path: str) -> Any:
-    """Return the value at a path of keys, or None."""
-    for key in path:
-        if not isinstance(value, dict):
-            return None
-        value = value.get(key)
-    return value
-
-
 def objects_at(value: Any, *path: str) -> list[dict[str, Any]]:
     """Return the objects in the list at a path of keys."""
-    items = value_at(value, *path)
+    items = field_at(value, *path)
     if not isinstance(items, list):
         return []
     return [item for item in items if isinstance(item, dict)]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from context_mode.errors import MissingExtraError, SettingsError
+from context_mode.messages.values import well_formed
 from context_mode.strategies.recall import Embedder
 
 MAX_TOKENS = 256
@@ -49,7 +50,7 @@ class _SentenceModel:
     def embed(self, text: str) -> NDArray[np.float32]:
         """Return the mean of the text's token vectors, at unit length."""
         # The tokenizer refuses lone surrogates.
-        text = text[:_MAX_CHARACTERS].encode(errors="replace").decode()
+        text = well_formed(text[:_MAX_CHARACTERS])
         tokens = self._tokenizer.encode(text, padding=None, truncation=self._truncation)
         ids = np.array([tokens.ids], np.int64)
         known_inputs = {

@@ -9,7 +9,8 @@ from typing import Literal
 
 from context_mode.errors import ContextModeError
 from context_mode.formats.overflow import Overflow, overflow_of
-from context_mode.formats.streams import as_text, parse_json, value_at
+from context_mode.formats.provider import field_at
+from context_mode.formats.streams import as_text, parse_json
 from context_mode.llm.endpoint import Endpoint
 from context_mode.messages.values import well_formed
 
@@ -178,7 +179,7 @@ def _server_message(body: object) -> str:
         # Gemini wraps its error in a list.
         content = content[0]
     for path in _MESSAGE_PATHS:
-        message = value_at(content, *path)
+        message = field_at(content, *path)
         if isinstance(message, str):
             return message
     text = as_text(body)

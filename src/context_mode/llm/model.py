@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from context_mode.errors import SettingsError
 from context_mode.formats.chat_replies import Delta, Reply
-from context_mode.formats.streams import objects_at, value_at
+from context_mode.formats.provider import field_at
+from context_mode.formats.streams import objects_at
 from context_mode.llm import bodies
 from context_mode.llm.endpoint import Endpoint
 from context_mode.llm.failures import ModelError, timeout_error
@@ -67,8 +68,8 @@ class ModelClient:
         if self.endpoint.format == "anthropic":
             query = b"limit=1000"  # its pages have only 20 by default
         listing = self.get(self.endpoint.target("/models", query))
-        has_data = isinstance(value_at(listing, "data"), list)
-        if not has_data and value_at(listing, "object") != "list":
+        has_data = isinstance(field_at(listing, "data"), list)
+        if not has_data and field_at(listing, "object") != "list":
             cause = f"the answer from {self.endpoint} is not a list of models"
             raise ModelError("malformed", cause, status=200)
         names = [model.get("id") for model in objects_at(listing, "data")]

@@ -148,7 +148,7 @@ class ResponseReader:
         if self._stream.error_event is not None:
             raise self._failure(self._stream.error_event)
         if self.said_nothing:
-            raise ModelError("empty", "the model's answer was empty", status=200)
+            raise _empty_answer()
         if self._stream.is_cut_short:
             cause = "the model server's reply broke off before its end"
             raise ModelError("broken", cause, status=200)
@@ -157,7 +157,7 @@ class ResponseReader:
     def _plain_reply(self) -> Reply:
         content = self.json()
         if not self._body:
-            raise ModelError("empty", "the model's answer was empty", status=200)
+            raise _empty_answer()
         if reports_error(content):
             raise self._failure(content)
         reply = self._format.read_whole(content)
@@ -178,6 +178,10 @@ def _is_stream(headers: Mapping[str, str], asked_to_stream: bool) -> bool:
     return asked_to_stream and media_type not in ("application/json", "text/html")
 
 
+def _empty_answer() -> ModelError:
+    return ModelError("empty", "the model's answer was empty", status=200)
+
+
 def _check_answer(reply: Reply) -> None:
     if reply.finish_reason == "error":
         cause = "the model server ended its reply with an error"
@@ -191,4 +195,4 @@ def _check_answer(reply: Reply) -> None:
     if reply.reasoning and reply.finish_reason == "length":
         cause = "the model spent all its output on reasoning"
         raise ModelError("empty", cause, status=200)
-    raise ModelError("empty", "the model's answer was empty", status=200)
+    raise _empty_answer()

@@ -3,7 +3,8 @@
 from typing import Any
 from urllib.parse import urlencode
 
-from context_mode.formats.streams import objects_at, value_at
+from context_mode.formats.provider import field_at
+from context_mode.formats.streams import objects_at
 from context_mode.llm.failures import ModelError
 from context_mode.llm.model import ModelClient
 
@@ -68,7 +69,7 @@ def _listed_windows(answer: Any, model: str | None) -> list[object]:
         if model in (None, entry.get("id")):
             windows.append(
                 entry.get("max_model_len")
-                or value_at(entry, "top_provider", "context_length")
+                or field_at(entry, "top_provider", "context_length")
                 or _parent_of(entry, entries).get("max_model_len")
             )
     return windows
@@ -84,7 +85,7 @@ def _parent_of(entry: dict[str, Any], entries: list[dict[str, Any]]) -> dict[str
 
 def _llama_cpp_windows(answer: Any, model: str | None) -> list[object]:
     # This server has one model, and answers to any name.
-    return [value_at(answer, "default_generation_settings", "n_ctx")]
+    return [field_at(answer, "default_generation_settings", "n_ctx")]
 
 
 def _ollama_windows(answer: Any, model: str | None) -> list[object]:
@@ -102,7 +103,7 @@ def _lm_studio_windows(answer: Any, model: str | None) -> list[object]:
             continue
         for instance in objects_at(entry, "loaded_instances"):
             if model in (None, entry.get("key"), instance.get("id")):
-                windows.append(value_at(instance, "config", "context_length"))
+                windows.append(field_at(instance, "config", "context_length"))
     return windows
 
 

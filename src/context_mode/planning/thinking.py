@@ -94,10 +94,10 @@ def without_void_thinking(
     if not has_signed_thinking([item.message for item in items]):
         return items
     kept: list[Rendered] = []
-    checksum = 0
-    is_as_logged = True
-    is_valid = True
-    in_reply = False
+    checksum = 0  # of the messages that are kept so far
+    is_as_logged = True  # they are the log's first messages, unchanged
+    is_valid = True  # the thinking of the reply at hand
+    in_reply = False  # a reply may span messages, and only its first has a checksum
     expected = 0  # the index of the next message, if none is left out
     for place, item in enumerate(items):
         sources, edits, _ = item.provenance

@@ -1,5 +1,6 @@
 """Content blocks as Claude's export and Claude Code write them."""
 
+from context_mode.formats.blocks import TEXT_BLOCKS
 from context_mode.formats.exports.builder import ChatBuilder, attachment, image_part
 from context_mode.formats.exports.fields import (
     blocks_field,
@@ -11,7 +12,6 @@ from context_mode.messages.values import Payload
 
 # Thinking is signed for its provider, and the others only steer the application.
 _LEFT_OUT = ("thinking", "redacted_thinking", "token_budget", "flag")
-_TEXTS = ("text", "input_text", "output_text")
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
 
 
@@ -55,7 +55,7 @@ def content_text(holder: Payload, name: str) -> str:
 def block_text(block: Payload) -> str:
     """Return a block's text. One that has none, such as an image, leaves a marker."""
     kind = text_field(block, "type") or "attachment"
-    if "text" in block or kind in _TEXTS:
+    if "text" in block or kind in TEXT_BLOCKS:
         require(block, "text")
         return text_field(block, "text")
     name = text_field(block, "title") or text_field(block, "url")

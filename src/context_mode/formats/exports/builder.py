@@ -1,12 +1,12 @@
 """Putting together the chat messages of an export, one piece at a time."""
 
-import json
 import re
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from context_mode.formats.streams import parse_json
 from context_mode.messages.message import Origin
 from context_mode.messages.origins import origin_of
 from context_mode.messages.values import Payload, as_json
@@ -165,14 +165,6 @@ def join_paragraphs(texts: Sequence[str]) -> str:
     return "\n\n".join(text for text in texts if text)
 
 
-def parse_or_none(text: str) -> Any:
-    """Return the value of a text that may be JSON, or None."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-
-
 def _as_part(piece: str | Payload) -> Payload:
     if isinstance(piece, str):
         return {"type": "text", "text": piece}
@@ -181,7 +173,7 @@ def _as_part(piece: str | Payload) -> Payload:
 
 def _arguments_json(arguments: object) -> str:
     """Return arguments as a JSON object. Free text, such as code, is its "input"."""
-    if isinstance(arguments, str) and isinstance(parse_or_none(arguments), dict):
+    if isinstance(arguments, str) and isinstance(parse_json(arguments), dict):
         return arguments
     if isinstance(arguments, dict):
         return as_json(arguments)

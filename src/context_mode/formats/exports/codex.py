@@ -1,6 +1,7 @@
 """Codex's rollouts: logs in which each `response_item` holds a Responses API item."""
 
 from context_mode.errors import InputError
+from context_mode.formats.blocks import OPENAI_ROLES
 from context_mode.formats.exports.blocks import block_text, content_text
 from context_mode.formats.exports.builder import (
     ChatBuilder,
@@ -23,12 +24,6 @@ from context_mode.formats.exports.records import Record
 from context_mode.formats.provider import field_at
 from context_mode.messages.values import Payload, as_json
 
-_ROLES = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "assistant": "assistant",
-}
 # The calls that Codex answers, and the field with their arguments.
 _CALLS = {
     "function_call": "arguments",
@@ -154,7 +149,7 @@ def _add_item(builder: ChatBuilder, item: Payload) -> None:
 
 
 def _add_message(builder: ChatBuilder, item: Payload) -> None:
-    role = role_field(item, "role", _ROLES)
+    role = role_field(item, "role", OPENAI_ROLES)
     require(item, "content")
     if role == "user":
         builder.add_user(list(map(_user_piece, blocks_field(item, "content"))))

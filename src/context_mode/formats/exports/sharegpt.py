@@ -4,11 +4,7 @@ import re
 from typing import Any
 
 from context_mode.errors import InputError
-from context_mode.formats.exports.builder import (
-    ChatBuilder,
-    ExportedChat,
-    parse_or_none,
-)
+from context_mode.formats.exports.builder import ChatBuilder, ExportedChat
 from context_mode.formats.exports.fields import (
     array_field,
     as_object,
@@ -19,6 +15,7 @@ from context_mode.formats.exports.fields import (
     text_field,
     time_field,
 )
+from context_mode.formats.streams import parse_json
 from context_mode.messages.values import Payload, as_json, is_objects
 
 _ROLES = {
@@ -63,9 +60,9 @@ def _add_message(builder: ChatBuilder, message: Payload) -> None:
     require(message, "value")
     builder.at = time_field(message)
     if role == "call":
-        _add_calls(builder, _value_text(message))
+        _add_calls(builder, _value_text(message["value"]))
     elif role == "result":
-        _add_results(builder, _value_text(message))
+        _add_results(builder, _value_text(message["value"]))
     elif role == "assistant":
         _add_reply(builder, text_field(message, "value"))
     elif role == "user":
@@ -74,8 +71,7 @@ def _add_message(builder: ChatBuilder, message: Payload) -> None:
         builder.add_system(text_field(message, "value"))
 
 
-def _value_text(message: Payload) -> str:
-    value = message["value"]
+def _value_text(value: object) -> str:
     if isinstance(value, str | None):
         return value or ""
     return as_json(value)
@@ -83,7 +79,7 @@ def _value_text(message: Payload) -> str:
 
 def _parse_calls(text: str) -> list[Payload]:
     """Return the calls in a JSON text, or none if it holds anything else."""
-    value = parse_or_none(text)
+    value = parse_json(text)
     calls = value if isinstance(value, list) else [value]
     if is_objects(calls) and all(isinstance(call.get("name"), str) for call in calls):
         return calls
@@ -113,24 +109,22 @@ def _add_reply(builder: ChatBuilder, text: str) -> None:
 def _add_results(builder: ChatBuilder, text: str) -> None:
     """Add one result, or one for each open call if the text holds as many."""
     results = [text]
-    listed = parse_or_none(text)
+    listed = parse_json(text)
     open_calls = len(builder.unanswered)
     if text.lstrip().startswith("<tool_response>"):
         results = [piece.strip() for piece in _RESULT_TAGS.split(text) if piece.strip()]
     elif open_calls > 1 and isinstance(listed, list) and len(listed) == open_calls:
-        results = [_value_text({"value": item}) for item in listed]
+        results = list(map(_value_text, listed))
     for result in results:
         builder.add_result(result)
 
 
 def _tools(conversation: Payload) -> list[Any]:
     """Return the declared tools. Data sets keep them as JSON within a string."""
-    tools = conversation.get("tools")
-    if isinstance(tools, str):
-        tools = parse_or_none(tools)
+    tools = parse_json(conversation.get("tools"))
     if not is_objects(tools):
         return []
-    return [_as_chat_tool(tool) for tool in tools or ()]
+    return [_as_chat_tool(tool) for tool in tools]
 
 
 def _as_chat_tool(tool: Payload) -> Payload:

@@ -8,6 +8,7 @@ import json
 import re
 
 from context_mode.messages.message import Call, Message, Report
+from context_mode.messages.values import as_json
 from context_mode.strategies.tool_output.shrink import patterns
 from context_mode.text.own_words import own_words, result_mark
 
@@ -159,4 +160,4 @@ def _plain_call(reply: str) -> Call | None:
 
 
 def _call(name: str, arguments: object) -> Call:
-    return Call("", name, json.dumps(arguments, ensure_ascii=False))
+    return Call("", name, as_json(arguments))

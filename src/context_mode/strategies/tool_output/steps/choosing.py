@@ -5,9 +5,10 @@ from heapq import heapify, heappop, heappush
 from typing import NamedTuple
 
 from context_mode.messages.pairing import Step
+from context_mode.strategies.tool_output.shrink.fitting import Span
 from context_mode.strategies.tool_output.steps import tuning
 from context_mode.strategies.tool_output.steps.needs import freshness
-from context_mode.strategies.tool_output.steps.sources import Source, Span
+from context_mode.strategies.tool_output.steps.sources import Source
 from context_mode.strategies.tool_output.steps.view import View
 
 

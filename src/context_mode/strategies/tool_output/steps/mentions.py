@@ -54,11 +54,7 @@ class MentionCache:
         self._mentions: LRUCache[int, Mentions] = LRUCache(_MOST_KEPT)
 
     def of(self, index: int) -> Mentions:
-        mentions = self._mentions.get(index)
-        if mentions is None:
-            mentions = Mentions(self.entries[index])
-            self._mentions.put(index, mentions)
-        return mentions
+        return self._mentions.get_or_make(index, lambda: Mentions(self.entries[index]))
 
     def arguments_of(self, step: Step) -> Source:
         if step.reported and step.result is not None:

@@ -5,8 +5,6 @@ import re
 from context_mode.strategies.tool_output.shrink import patterns
 from context_mode.strategies.tool_output.shrink.fitting import Span, boundary
 
-__all__ = ["Source", "Span"]
-
 # All lengths are in characters.
 
 # Read at the start and the end of a long text. More finds more names, and is slower.

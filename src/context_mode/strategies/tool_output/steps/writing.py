@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable
 
 from context_mode.messages.pairing import Step
-from context_mode.strategies.tool_output.shrink.fitting import clip
+from context_mode.strategies.tool_output.shrink.fitting import Span, clip
 from context_mode.strategies.tool_output.steps.choosing import Pick
-from context_mode.strategies.tool_output.steps.sources import Source, Span
+from context_mode.strategies.tool_output.steps.sources import Source
 from context_mode.strategies.tool_output.steps.view import View
 from context_mode.text.labels import Labels, escape
 
