@@ -213,3 +213,25 @@ def test_claude_codes_note_of_a_loaded_tool_opens_no_turn():
     assert text.startswith("Fix the notebook.")
     assert "Found the tool NotebookEdit" in text
     assert "Tool loaded." not in text
+
+
+def test_a_system_message_for_one_turn_leaves_with_it_and_is_not_quoted():
+    clock = {
+        "role": "system",
+        "content": "It is noon.",
+        "clear_at": "next_user_message",
+    }
+    first, *rest = earlier()
+    messages = cm.fit(
+        [first, clock, *rest, user("Is it noon?")], 700, format="anthropic"
+    )
+    assert "It is noon." not in str(messages)
+
+
+def test_a_history_may_open_with_a_call_from_a_server_tools_code():
+    call, result = step(WRITER, "a", "Found.")
+    call["content"][0]["caller"] = {"type": "code_execution", "tool_id": "gone"}
+    result["content"].append({"type": "text", "text": "Go on."})
+    history = [call, result, *earlier()[1:], user("And?")]
+    assert cm.fit(history, 100_000) == history
+    assert len(cm.fit(history, 700)) < len(history)

@@ -127,3 +127,32 @@ def test_codexs_opening_items_keep_their_order_and_their_ids():
     assert fitted[:3] == opening
     assert len(fitted[3]["content"]) == 2
     assert fitted[3]["internal_chat_message_metadata_passthrough"] == {"turn_id": "t"}
+
+
+def task_from_parent(text):
+    content = [{"type": "input_text", "text": f"Message Type: NEW_TASK\n{text}"}]
+    route = {"author": "/root", "recipient": "/root/probe"}
+    return {"type": "agent_message", **route, "content": content}
+
+
+def reads(numbers):
+    return [item for n in numbers for item in step(WRITER, f"c{n}", prose(30, n))]
+
+
+@pytest.mark.parametrize("opening", [[], [user("Read AGENTS.md.")]])
+def test_a_subagent_keeps_its_task_through_a_long_loop(opening):
+    task = task_from_parent("Find out why the import fails.")
+    task["content"].append({"type": "encrypted_content", "encrypted_content": "gAA"})
+    fitted = cm.fit([*opening, task, *reads(range(60))], 2000)
+    assert task in fitted
+    assert len(fitted) < 30
+
+
+def test_a_subagents_old_tasks_give_way_to_its_latest():
+    history = [user("Read AGENTS.md.")]
+    for n in range(100):
+        latest = task_from_parent(prose(4, n))
+        history += [latest, *reads([n]), *WRITER.reply("Done.")]
+    fitted = cm.fit([*history[:-1], *reads(range(100, 140))], 2000)
+    assert latest in fitted
+    assert sum(item.get("type") == "agent_message" for item in fitted) < 10

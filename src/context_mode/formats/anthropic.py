@@ -83,7 +83,9 @@ class AnthropicCodec(ProviderCodec):
         role: Role = payload["role"]
         content = payload.get("content")
         if payload.get("clear_at") == "next_user_message":
-            role = "other"  # it holds for one turn, so it leaves with that turn
+            # It holds for one turn, so it leaves with that turn and is never quoted.
+            counted = Opaque(blocks.arguments_text(content))
+            return Message("other", (counted,), payload)
         if not isinstance(content, list):
             return Message(role, blocks.read_content(content, role), payload)
         parts = tuple(_read_part(block, role) for block in content)

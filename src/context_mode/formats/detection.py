@@ -36,6 +36,7 @@ _RESPONSES_ITEMS = {
     "compaction",
     "compaction_trigger",
     "additional_tools",
+    "agent_message",
     "configuration_update",
     "item_reference",
     "mcp_list_tools",

@@ -55,6 +55,8 @@ _STANDING = (
     "tool_search_call",
     "tool_search_output",
 )
+# Codex opens a message with this when one of its agents gives another a task.
+_NEW_TASK = "Message Type: NEW_TASK"
 # Codex sends this with a message. These keys in it list something for each part.
 _CODEX_NOTES = "internal_chat_message_metadata_passthrough"
 _NOTES_ON_PARTS = ("content_item_kinds", "content_item_metadata")
@@ -99,6 +101,8 @@ class ResponsesCodec(ProviderCodec):
             by_program = field_at(payload, "caller", "type") == "program"
             call = _read_call(payload)
             return Message("assistant", (call,), payload, bound=by_program)
+        if kind == "agent_message" and (task := _read_task(payload)):
+            return task
         if kind in _OTHER_REPLY_ITEMS or kind.endswith("_call"):
             return Message("assistant", (_read_other(payload),), payload)
         return Message("other", (_read_other(payload),), payload)
@@ -147,6 +151,8 @@ class ResponsesCodec(ProviderCodec):
         return self._marked(message, name, {field: marker}, _MARKED_BLOCKS)
 
     def stands(self, message: Message, is_first: bool) -> bool:
+        if _kind(message.payload) == "agent_message":
+            return message.role == "system"
         if message.role == "system":
             # Joined to the system prompt, it would lose its id and its place.
             return not is_first and bool(message.payload.get("id"))
@@ -259,6 +265,23 @@ def _read_shell_output(chunk: Payload) -> Text:
     lines = [str(chunk.get("stdout", "")), str(chunk.get("stderr", ""))]
     lines.append(as_json(chunk.get("outcome")))
     return Text("\n".join(lines), Origin.TOOL, chunk)
+
+
+def _read_task(item: Payload) -> Message | None:
+    """Read a task that another agent sent, which holds like a later system message."""
+    # One that names its `agent` passed between the server's own agents.
+    if item.get("agent") or not is_objects(item.get("content")):
+        return None
+    parts = tuple(map(_read_agent_block, item["content"]))
+    if not join_texts(parts).startswith(_NEW_TASK):
+        return None
+    return Message("system", parts, item)
+
+
+def _read_agent_block(block: Payload) -> Content:
+    if encrypted := block.get("encrypted_content"):
+        return Opaque("", block, sealed=len(str(encrypted)))
+    return blocks.read_block(block, "system")
 
 
 def _read_other(item: Payload) -> Content:

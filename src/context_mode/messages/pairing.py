@@ -256,6 +256,8 @@ class CallPairing:
             del self._numbers_by_tool[name]
 
     def _is_stop(self, message: Message, before: _State) -> bool:
+        if not self.stops:
+            return True  # the first speaker's message has nothing to be bound to
         if message.bound or self.waiting:
             return False
         if before.speaker == "assistant" and message.calls:
