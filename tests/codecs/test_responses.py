@@ -156,3 +156,35 @@ def test_a_subagents_old_tasks_give_way_to_its_latest():
     fitted = cm.fit([*history[:-1], *reads(range(100, 140))], 2000)
     assert latest in fitted
     assert sum(item.get("type") == "agent_message" for item in fitted) < 10
+
+
+SCRIPT = "".join(f'print("row {n}")\n' for n in range(3000))
+
+
+@pytest.mark.parametrize(
+    ("call", "output"),
+    [
+        (
+            {
+                "type": "apply_patch_call",
+                "status": "completed",
+                "operation": {"type": "create_file", "path": "a.py", "diff": SCRIPT},
+            },
+            {"status": "completed", "output": "Done."},
+        ),
+        (
+            {"type": "shell_call", "action": {"commands": [SCRIPT, "a.py", SCRIPT]}},
+            {"output": []},
+        ),
+    ],
+    ids=["apply_patch", "shell"],
+)
+@pytest.mark.parametrize("budget", [200, 500, 2000])
+def test_a_built_in_call_is_shrunk_within_its_schema(call, output, budget):
+    result = {"type": f"{call['type']}_output", **output}
+    history = [user("Go."), call | {"call_id": "a"}, result | {"call_id": "a"}]
+    prompt = cm.plan(history, budget)
+    check_types("responses", prompt.messages)
+    assert budget / 2 < prompt.tokens <= budget
+    assert "'a.py'" in str(prompt.messages[1])
+    assert "row 0" in str(prompt.messages[1])

@@ -1,5 +1,6 @@
 """The items of OpenAI's Responses API. A reply is a run of items, cut as one."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -114,6 +115,8 @@ class ResponsesCodec(ProviderCodec):
         kind = _kind(payload)
         if kind in _FUNCTION_CALLS:
             payload[_FUNCTION_CALLS[kind]] = message.calls[0].arguments
+        elif kind in _BUILT_IN_CALLS and payload.get(field := _action_field(payload)):
+            payload[field] = json.loads(message.calls[0].arguments)
         elif kind == "message" and message.role == "assistant":
             payload["content"] = _write_reply(message)
         elif kind == "message":
@@ -232,12 +235,17 @@ def _call_id(item: Payload) -> str:
     return str(item.get("call_id") or item.get("id") or "")
 
 
+def _action_field(call: Payload) -> str:
+    """Return the field with the arguments of a built-in call."""
+    return next(filter(call.get, ("action", "actions")), "operation")
+
+
 def _read_call(item: Payload) -> Call:
     kind = item["type"]
     if kind in _BUILT_IN_CALLS:
-        action = item.get("action") or item.get("actions") or item.get("operation")
+        arguments = as_json(item.get(_action_field(item)) or {})
         name = kind.removesuffix("_call")
-        return Call(_call_id(item), name, as_json(action or {}), item, rigid=True)
+        return Call(_call_id(item), name, arguments, item, rigid=True)
     return Call(
         _call_id(item),
         item["name"],

@@ -25,8 +25,13 @@ from context_mode.messages.message import (
 from context_mode.messages.pairing import Step
 from context_mode.planning.history_index import HistoryIndex
 from context_mode.strategies.sharing import level
-from context_mode.strategies.tool_output.shrink import shrink, shrink_arguments
+from context_mode.strategies.tool_output.shrink import (
+    shrink,
+    shrink_arguments,
+    shrink_strings,
+)
 from context_mode.strategies.tool_output.shrink.fitting import clip
+from context_mode.strategies.tool_output.shrink.json_text import long_strings
 
 P = TypeVar("P", bound=Part)
 Shrinkers = Mapping[str, Callable[[str, int], str]]
@@ -145,9 +150,7 @@ class Shrinker:
     def _shrink_piece(self, entry: Entry, piece: Parts, tokens: int) -> Part:
         first = piece[0]
         if isinstance(first, Call):
-            shorten = shrink if first.free_text else shrink_arguments
-            arguments = shorten(first.arguments, tokens, self._count)
-            return replace(first, arguments=arguments)
+            return replace(first, arguments=self._shrink_call(first, tokens))
         if report := entry.message.report:
             return _text_for(piece, self._shrink_report(entry, report, tokens))
         text, ending = self._split_ending(_readable(piece), tokens)
@@ -155,6 +158,13 @@ class Shrinker:
             tokens -= self._count(ending) + 2
             ending = f"\n{ending}"
         return _text_for(piece, self._shrink_text(entry, text, tokens) + ending)
+
+    def _shrink_call(self, call: Call, tokens: int) -> str:
+        if call.rigid:
+            return shrink_strings(call.arguments, tokens, self._count)
+        if call.free_text:
+            return shrink(call.arguments, tokens, self._count)
+        return shrink_arguments(call.arguments, tokens, self._count)
 
     def _shrink_result(
         self, entry: Entry, result: Result, step: Step | None, tokens: int
@@ -231,7 +241,7 @@ def _pieces(message: Message) -> list[Parts]:
     """Return the groups of parts that are each shortened as one text."""
     pieces: list[Parts]
     if calls := message.calls:
-        pieces = [(call,) for call in calls if not call.rigid]
+        pieces = [(call,) for call in calls if not call.rigid or _elastic_text(call)]
         said = tuple(part for part in message.parts if isinstance(part, Text))
         if join_texts(said).strip():
             pieces.append(said)
@@ -251,10 +261,17 @@ def _elastic(parts: Sequence[Part]) -> tuple[Content, ...]:
     )
 
 
+def _elastic_text(call: Call) -> str:
+    """Return what may be shortened of a call's arguments."""
+    if call.rigid:
+        return "".join(long_strings(call.arguments))
+    return call.arguments
+
+
 def _content_of(piece: Parts) -> Parts:
     first = piece[0]
     if isinstance(first, Call):
-        return (Text(first.arguments, Origin.ASSISTANT),)
+        return (Text(_elastic_text(first), Origin.ASSISTANT),)
     if isinstance(first, Result):
         return _elastic(first.content)
     return piece

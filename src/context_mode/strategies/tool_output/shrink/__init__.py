@@ -10,6 +10,7 @@ tuning.py, and the words and patterns in patterns.toml.
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from context_mode.strategies.sharing import level
 from context_mode.strategies.tool_output.shrink import tuning
 from context_mode.strategies.tool_output.shrink.fitting import (
     CUT,
@@ -25,13 +26,15 @@ from context_mode.strategies.tool_output.shrink.json_text import (
     decoded,
     find_value,
     is_strict,
+    long_strings,
+    replace_long_strings,
 )
 from context_mode.strategies.tool_output.shrink.lines import Excerpt
 from context_mode.strategies.tool_output.shrink.markup import is_html, text_of_html
 from context_mode.strategies.tool_output.shrink.structured import Sample
 from context_mode.strategies.tool_output.shrink.tables import with_tables
 
-__all__ = ["shrink", "shrink_arguments"]
+__all__ = ["shrink", "shrink_arguments", "shrink_strings"]
 
 _Fits = Callable[[str], bool]
 
@@ -86,6 +89,22 @@ def shrink_arguments(arguments: str, limit: int, count: Count) -> str:
 
     sample = Sample(value, Focus(""))
     return fullest(sample.render, limit, count) or "{}"
+
+
+def shrink_strings(arguments: str, limit: int, count: Count) -> str:
+    """Shorten only the long strings of a JSON text, to `limit` tokens in all.
+
+    Every key and item stays, so the arguments keep to their schema.
+    """
+    cap = level(list(map(count, long_strings(arguments))), limit)
+
+    def shorten(written: str) -> str:
+        if fits(written, cap, count):
+            return written
+        sample = Sample(decoded(written), Focus(""))
+        return fullest(sample.render, cap, count) or '"…"'
+
+    return replace_long_strings(arguments, shorten)
 
 
 class _JsonRenderer:

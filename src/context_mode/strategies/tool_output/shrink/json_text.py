@@ -2,12 +2,14 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from context_mode.strategies.tool_output.shrink import tuning
 
 _BYTE_ORDER_MARK = "\ufeff"
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _VALUE_START = re.compile(
     r'\{\s*+"'  # an object
     r'|\[\s*+[\[{"\d-]'  # an array, unlike [INFO]
@@ -77,6 +79,18 @@ def is_strict(text: str) -> bool:
     return not constants
 
 
+def long_strings(text: str) -> list[str]:
+    """Return the long strings of a JSON text, as they are written in it."""
+    return list(filter(_is_long, _STRING.findall(text)))
+
+
+def replace_long_strings(text: str, change: Callable[[str], str]) -> str:
+    def replacement(string: re.Match[str]) -> str:
+        return change(string[0]) if _is_long(string[0]) else string[0]
+
+    return _STRING.sub(replacement, text)
+
+
 def quoted(text: str) -> str:
     """Write a JSON string. A lone surrogate is escaped, so it can travel as UTF-8."""
     written = _ENCODER.encode(text)
@@ -141,6 +155,10 @@ def _compact_array(value: list[Any], room: int, depth: int) -> str | None:
         items.append(written)
         room -= len(written)
     return "[" + ",".join(items) + "]"
+
+
+def _is_long(string: str) -> bool:
+    return len(string) > tuning.LONG_STRING
 
 
 def _escape(surrogate: re.Match[str]) -> str:

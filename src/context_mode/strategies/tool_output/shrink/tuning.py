@@ -204,6 +204,8 @@ MAX_RANKED_DEPTH = 6
 UNCUT_VALUE = 24
 # In an object, a value this short stays whole. More leaves less for the long ones.
 SHORT_VALUE = 48
+# In arguments with a fixed schema, only a longer string is cut. Less also cuts paths.
+LONG_STRING = 300
 # Set aside for each long value while keys are chosen. More shows fewer keys, and more
 # of their values.
 LONG_VALUE_RESERVE = 12
