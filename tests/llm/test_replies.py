@@ -192,3 +192,19 @@ def test_a_body_that_cannot_be_read_ends_the_reading(monkeypatch, body, words):
     assert reader.done
     with pytest.raises(ModelError, match=words):
         reader.reply()
+
+
+def test_content_that_opens_in_blocks_and_goes_on_in_strings_is_whole():
+    def text(words):
+        return {"type": "text", "text": words}
+
+    def thinking(words):
+        return {"type": "thinking", "thinking": [text(words)]}
+
+    deltas, reply = assemble(
+        delta(content=[thinking("Let me ")]),
+        delta(content=[thinking("see."), text("It ")]),
+        delta("stop", content="is 4."),
+    )
+    assert deltas == [Delta("It "), Delta("is 4.")]
+    assert reply.message["content"] == [thinking("Let me see."), text("It is 4.")]

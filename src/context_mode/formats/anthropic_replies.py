@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from context_mode.formats.chat_replies import Delta, Reply, ReplyStream
 from context_mode.formats.provider import field_at
+from context_mode.formats.replies import Delta, Reply, ReplyStream
 from context_mode.formats.streams import objects_at, parse_json
 from context_mode.messages.values import Payload, well_formed
 

@@ -1,53 +1,27 @@
 """Replies in OpenAI's chat format, from a whole completion or from its stream."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import Any
 
-from context_mode.formats.streams import (
-    EventParser,
-    objects_at,
-    parse_json,
-    reports_error,
+from context_mode.formats.replies import (
+    REASONING_FIELDS,
+    Delta,
+    Reply,
+    ReplyStream,
+    make_reply,
+    reasoning_in,
+    text_in,
 )
+from context_mode.formats.streams import objects_at
 from context_mode.messages.values import Payload, well_formed
 
-END_OF_STREAM = "[DONE]"
-
-_REASONING_FIELDS = ("reasoning_content", "reasoning")
 # Strings that a stream sends in pieces.
 _TEXT_FIELDS = frozenset(
-    ("content", "refusal", "arguments", "input", "text", "summary", *_REASONING_FIELDS)
+    ("content", "refusal", "arguments", "input", "text", "summary", *REASONING_FIELDS)
 )
 # Objects that it sends in parts.
 _OBJECT_FIELDS = ("function", "custom")
 # Lists whose items it sends in parts, each under an index.
 _LIST_FIELDS = ("tool_calls", "reasoning_details")
-
-
-@dataclass(frozen=True, slots=True)
-class Delta:
-    """The next piece of a streamed reply."""
-
-    text: str = ""
-    reasoning: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Reply:
-    """A model's answer. `message` has its reasoning and calls, ready for a log."""
-
-    message: Payload
-    usage: dict[str, Any] | None = None
-    finish_reason: str | None = None
-
-    @property
-    def text(self) -> str:
-        return _text_of(self.message)
-
-    @property
-    def reasoning(self) -> str:
-        return _reasoning_of(self.message)
 
 
 def read_completion(content: object) -> Reply | None:
@@ -61,61 +35,11 @@ def read_completion(content: object) -> Reply | None:
     )
 
 
-class ReplyStream(ABC):
-    """Builds a reply from a stream: give `feed` each chunk, then call `finish`."""
-
-    def __init__(self) -> None:
-        self.done = False  # the server has sent its last event, or an error
-        self.is_in_preamble = False  # the events so far could precede any error
-        self.first_event: str | None = None
-        self.error_event: str | None = None
-        self._events = EventParser()
-
-    @property
-    @abstractmethod
-    def is_cut_short(self) -> bool:
-        """Whether an answer has begun, and nothing has said that it is over."""
-
-    def feed(self, chunk: bytes) -> list[Delta]:
-        """Return what the chunk adds to the text and the reasoning."""
-        deltas = []
-        for data in map(str.strip, self._events.feed(chunk)):
-            if data and not self.done:
-                deltas += self._read_data(data, parse_json(data))
-        return [delta for delta in deltas if delta.text or delta.reasoning]
-
-    def finish(self) -> Reply:
-        """Return all that came. `error_event` and `is_cut_short` say if it is whole."""
-        for data in map(str.strip, self._events.finish()):
-            event = parse_json(data)
-            is_whole = data == END_OF_STREAM or event is not None
-            if is_whole and not self.done:
-                self._read_data(data, event)
-        return self._reply()
-
-    def _read_data(self, data: str, event: object) -> list[Delta]:
-        if self.first_event is None:
-            self.first_event = data
-        if isinstance(event, dict) and not reports_error(event):
-            return self._read_event(event)
-        self.done = True
-        if data != END_OF_STREAM:
-            self.error_event = data
-        return []
-
-    @abstractmethod
-    def _read_event(self, event: Payload) -> list[Delta]:
-        """Take in an event that is not an error, and return the text that it adds."""
-
-    @abstractmethod
-    def _reply(self) -> Reply:
-        """Return the reply that the events so far make."""
-
-
 class ChatStream(ReplyStream):
     def __init__(self) -> None:
         super().__init__()
         self._message = _PartialObject()
+        self._blocks: list[Payload] = []  # of its content, other than text
         self._text = _SurrogateBuffer()
         self._reasoning = _SurrogateBuffer()
         self._usage: object = None
@@ -127,7 +51,10 @@ class ChatStream(ReplyStream):
         return self._has_choice and not (self.done or self._finish_reason)
 
     def _reply(self) -> Reply:
-        return make_reply(self._message.assemble(), self._usage, self._finish_reason)
+        message = self._message.assemble()
+        if self._blocks:
+            message["content"] = _content_of(self._blocks, message["content"])
+        return make_reply(message, self._usage, self._finish_reason)
 
     def _read_event(self, event: Payload) -> list[Delta]:
         self._usage = event.get("usage") or self._usage
@@ -145,9 +72,13 @@ class ChatStream(ReplyStream):
         part = choice.get("delta")
         if not isinstance(part, dict):
             return Delta()
+        if blocks := objects_at(part, "content"):
+            # Mistral sends blocks while the model thinks, and then goes on in strings.
+            self._blocks += [block for block in blocks if "text" not in block]
+            part = part | {"content": text_in(part)}
         self._message.add(part)
-        text = self._text.feed(_text_of(part))
-        reasoning = self._reasoning.feed(_reasoning_of(part))
+        text = self._text.feed(text_in(part))
+        reasoning = self._reasoning.feed(reasoning_in(part))
         return Delta(text, reasoning)
 
 
@@ -229,29 +160,13 @@ class _PartialObject:
         return True
 
 
-def _text_of(message: Payload) -> str:
-    content = message.get("content") or message.get("refusal")
-    if isinstance(content, str):
-        return content
-    texts = [part.get("text") for part in objects_at(content)]
-    return "".join(text for text in texts if isinstance(text, str))
-
-
-def _reasoning_of(message: Payload) -> str:
-    for name in _REASONING_FIELDS:
-        text = message.get(name)
-        if text and isinstance(text, str):
-            return text
-    return ""
-
-
-def make_reply(fields: object, usage: object, finish_reason: object) -> Reply:
-    """Make a reply of those values that have the right type."""
-    message: Payload = {"role": "assistant", "content": None}
-    if isinstance(fields, dict):
-        message.update(fields)
-    if not isinstance(usage, dict):
-        usage = None
-    if not isinstance(finish_reason, str):
-        finish_reason = None
-    return Reply(message, usage, finish_reason)
+def _content_of(blocks: list[Payload], text: str) -> list[Payload]:
+    """Return streamed content as a whole reply has it: one thought, and one text."""
+    content = [block for block in blocks if "thinking" not in block]
+    pieces = [text_in({"content": block.get("thinking")}) for block in blocks]
+    if thought := well_formed("".join(pieces)):
+        thinking = [{"type": "text", "text": thought}]
+        content.insert(0, {"type": "thinking", "thinking": thinking})
+    if text:
+        content.append({"type": "text", "text": text})
+    return content

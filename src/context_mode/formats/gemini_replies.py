@@ -1,7 +1,7 @@
 """Replies in Gemini's format, as far as the proxy reads them."""
 
-from context_mode.formats.chat_replies import Delta, Reply, ReplyStream, make_reply
 from context_mode.formats.provider import field_at
+from context_mode.formats.replies import Delta, Reply, ReplyStream, make_reply
 from context_mode.formats.streams import objects_at
 from context_mode.messages.values import Payload
 

@@ -2,8 +2,8 @@
 
 import json
 
-from context_mode.formats.chat_replies import Delta, Reply, ReplyStream, make_reply
 from context_mode.formats.provider import field_at
+from context_mode.formats.replies import Delta, Reply, ReplyStream, make_reply
 from context_mode.formats.streams import objects_at
 from context_mode.messages.values import Payload
 

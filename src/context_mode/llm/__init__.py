@@ -4,8 +4,8 @@
 what is sent, and `replies` reads what comes back, both without I/O.
 """
 
-from context_mode.formats.chat_replies import Delta, Reply
 from context_mode.formats.overflow import Overflow
+from context_mode.formats.replies import Delta, Reply
 from context_mode.llm.bodies import encode
 from context_mode.llm.endpoint import Endpoint
 from context_mode.llm.failures import ModelError

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self
 
 from context_mode.errors import SettingsError
-from context_mode.formats.chat_replies import Delta, Reply
 from context_mode.formats.provider import field_at
+from context_mode.formats.replies import Delta, Reply
 from context_mode.formats.streams import objects_at
 from context_mode.llm import bodies
 from context_mode.llm.endpoint import Endpoint

@@ -5,15 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from context_mode.formats.anthropic_replies import AnthropicStream, read_message
-from context_mode.formats.chat_replies import (
-    END_OF_STREAM,
-    ChatStream,
-    Delta,
-    Reply,
-    ReplyStream,
-    read_completion,
-)
+from context_mode.formats.chat_replies import ChatStream, read_completion
 from context_mode.formats.gemini_replies import GeminiStream, read_generated
+from context_mode.formats.replies import END_OF_STREAM, Delta, Reply, ReplyStream
 from context_mode.formats.responses_replies import ResponsesStream, read_response
 from context_mode.formats.streams import parse_json, reports_error
 from context_mode.llm.bodies import Inflater
