@@ -159,6 +159,25 @@ def test_a_page_becomes_its_text():
     ]
 
 
+@pytest.mark.parametrize(
+    "icon", ["<svg-icon name='a'></svg-icon>", '<svg class="a"/>', "<svg>a</svg>"]
+)
+def test_an_icon_does_not_hide_the_rest_of_a_page(icon):
+    page = f"<html><h1>Shop</h1>{icon}{'<div></div>' * 300}<p>Open daily.</p></html>"
+    assert short(page, 100).split("\n")[:2] == ["# Shop", "Open daily."]
+
+
+def test_a_source_file_with_markup_keeps_the_function_that_was_named():
+    script = [f"function step{n}() {{\n  return {n};\n}}" for n in range(30)]
+    rows = [f"<p>{{{{ row{n} }}}}</p>" for n in range(400)]
+    lines = ["<script>", *script, "</script>"]
+    component = "\n".join(["<template>", *rows, "</template>", *lines])
+    page = "\n".join(["<!DOCTYPE html>", *lines, *rows]).split("\n")
+    numbered = "\n".join(f"{n:6}\t{line}" for n, line in enumerate(page, 1))
+    for source in (component, numbered):
+        assert "return 17;" in short(source, 150, focus="Fix step17.")
+
+
 def test_the_cells_of_a_long_table_stay_apart():
     page = "<html><table>" + "".join(
         f"<tr><td>item{i}</td><td>{i}</td></tr>" for i in range(3000)

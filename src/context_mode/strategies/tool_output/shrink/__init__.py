@@ -30,7 +30,7 @@ from context_mode.strategies.tool_output.shrink.json_text import (
     replace_long_strings,
 )
 from context_mode.strategies.tool_output.shrink.lines import Excerpt
-from context_mode.strategies.tool_output.shrink.markup import is_html, text_of_html
+from context_mode.strategies.tool_output.shrink.markup import page_text
 from context_mode.strategies.tool_output.shrink.structured import Sample
 from context_mode.strategies.tool_output.shrink.tables import with_tables
 
@@ -124,8 +124,8 @@ class _TextRenderer:
 
     def __init__(self, text: str, focus: Focus, room: int) -> None:
         self._notes = []
-        if is_html(text):
-            text = text_of_html(text)
+        if page := page_text(text):
+            text = page
             self._notes.append("HTML markup")
         self._excerpt = Excerpt(text, focus, room)
 

@@ -10,12 +10,15 @@ _PAGE_START = re.compile(
     r"<(?:!doctype html|html|head|body)[\s>]",
     re.IGNORECASE | re.MULTILINE,
 )
+# This is how coding agents show a file, whose markup is then what they asked for.
+_NUMBERED_LINE = re.compile(r"^ *+\d++[\t:|→ ]++<", re.MULTILINE)
 _CLOSING_TAG = re.compile(
     r"</(?:div|p|span|a|li|td|tr|h[1-6]|section|article)>", re.IGNORECASE
 )
 _REMOVED_BEFORE_PARSING = re.compile(
     r"<!--.*?(?:-->|\Z)"
-    r"|<(script|style|svg|template|noscript)\b.*?(?:</\1\s*+>|\Z)"
+    r"|<svg\s[^<>]*/>"
+    r"|<(script|style|svg|template|noscript)[\s>].*?(?:</\1\s*+>|\Z)"
     # Left open, these make a parser copy them into every paragraph that follows.
     r"|</?(?:b|i|u|s|em|strong|font|code|small|big|tt|nobr|strike)(?:\s[^<>]*+)?>",
     re.IGNORECASE | re.DOTALL,
@@ -35,11 +38,20 @@ _BREAK = "\ufdd0"
 _SPACE = "\ufdd1"
 
 
-def is_html(text: str) -> bool:
+def page_text(text: str) -> str | None:
+    """Return the readable text of a page, or None if it is no page or has no text."""
+    if not _is_html(text):
+        return None
+    return _text_of_html(text) or None
+
+
+def _is_html(text: str) -> bool:
     """Tell whether a text is a page or a part of one, perhaps under status lines.
 
-    Code that only holds some tags is neither.
+    Code that only holds some tags is neither, nor is a listing with line numbers.
     """
+    if _NUMBERED_LINE.search(text, 0, tuning.PAGE_START_CHARS):
+        return False
     if _PAGE_START.search(text, 0, tuning.PAGE_START_CHARS):
         return True
     start = text[: tuning.FRAGMENT_CHARS]
@@ -49,7 +61,7 @@ def is_html(text: str) -> bool:
     return len(_CLOSING_TAG.findall(start)) >= tuning.FRAGMENT_MIN_TAGS
 
 
-def text_of_html(page: str) -> str:
+def _text_of_html(page: str) -> str:
     """Convert a page to text, with a line for each block.
 
     Headings, list items, table cells and the addresses of absolute links still show.

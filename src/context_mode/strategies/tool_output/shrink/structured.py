@@ -22,7 +22,7 @@ from context_mode.strategies.tool_output.shrink.json_text import (
 )
 from context_mode.strategies.tool_output.shrink.kinds import is_error
 from context_mode.strategies.tool_output.shrink.lines import Excerpt
-from context_mode.strategies.tool_output.shrink.markup import is_html, text_of_html
+from context_mode.strategies.tool_output.shrink.markup import page_text
 from context_mode.strategies.tool_output.shrink.named import named_items
 from context_mode.strategies.tool_output.shrink.tables import as_table
 
@@ -232,8 +232,8 @@ def _room_for_a_cut_item(array_room: int, items_written: int) -> int:
 
 
 def _readable(text: str) -> str:
-    if is_html(text):
-        return f"{text_of_html(text)}\n{CUT}"
+    if page := page_text(text):
+        return f"{page}\n{CUT}"
     return text
 
 
