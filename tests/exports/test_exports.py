@@ -224,6 +224,28 @@ def test_codex_applies_rollbacks_and_reads_every_kind_of_call():
     validate("chat", read(e.as_lines(log)).messages)
 
 
+def test_codex_keeps_every_item_that_says_something():
+    items = [
+        {"type": "additional_tools", "role": "developer", "tools": []},
+        {"type": "agent_message", "content": [e.text(RULE, "input_text")]},
+        {"type": "tool_search_call", "call_id": "s", "arguments": {"query": "draw"}},
+        {"type": "tool_search_output", "call_id": "s", "tools": [{"name": "paint"}]},
+        {"type": "image_generation_call", "revised_prompt": "A cat", "result": "iVBO"},
+        {"type": "new_kind", "note": "Unheard of."},
+    ]
+    log = e.as_lines(e.codex(*map(e.codex_record, items)))
+    task, _, found, image, new = (text for _, text in said(log))
+    assert RULE in task and rules(log) == []
+    assert (found, image) == ('[{"name": "paint"}]', "[image: A cat]")
+    assert "Unheard of." in new
+    validate("chat", read(log).messages)
+
+
+def test_the_users_words_after_a_block_of_claude_codes_stay_their_own():
+    words = "<ide_opened_file>a.py</ide_opened_file>\nFix rows[0]"
+    assert said(e.as_lines([e.code_record(0, "user", words)])) == [("user", words)]
+
+
 def test_logs_that_were_joined_are_several_conversations():
     for name, id in (("codex.jsonl", "codex-1"), ("claude_code.jsonl", "code-1")):
         joined = e.SAMPLES[name] + e.SAMPLES[name].replace(id, "other")

@@ -32,8 +32,8 @@ _HARNESS_STARTS = (
     "<task-notification>",
     "<user-prompt-submit-hook>",
     "<system-reminder>",
-    "[Request interrupted by user",
 )
+_INTERRUPTION = "[Request interrupted by user"
 
 
 def matches(record: Payload) -> bool:
@@ -246,5 +246,7 @@ def _add_user_blocks(builder: ChatBuilder, blocks: list[Payload]) -> None:
 
 def _is_from_harness(block: Payload) -> bool:
     text = text_field(block, "text").strip()
-    # The user's own words may follow a tagged block in the same text.
-    return text.startswith(_HARNESS_STARTS) and text.endswith((">", "]"))
+    # The user's own words may follow either in the same text.
+    if text.startswith(_INTERRUPTION):
+        return text.endswith("]")
+    return text.startswith(_HARNESS_STARTS) and text.endswith(">")

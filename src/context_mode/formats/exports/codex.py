@@ -6,6 +6,7 @@ from context_mode.formats.exports.blocks import block_text, content_text
 from context_mode.formats.exports.builder import (
     ChatBuilder,
     ExportedChat,
+    attachment,
     harness_text,
     image_part,
 )
@@ -29,8 +30,19 @@ _CALLS = {
     "function_call": "arguments",
     "custom_tool_call": "input",
     "local_shell_call": "action",
+    "tool_search_call": "arguments",
 }
-_RESULTS = tuple(f"{call}_output" for call in _CALLS)
+_RESULTS = (*(f"{call}_output" for call in _CALLS), "tool_search_output")
+# Items that are encrypted, or that only steer the application.
+_LEFT_OUT = (
+    "reasoning",
+    "compaction",
+    "compaction_summary",
+    "context_compaction",
+    "ghost_snapshot",
+    "additional_tools",
+    "configuration_update",
+)
 # Codex sends texts that start like this as the user.
 _HARNESS_STARTS = (
     "<environment_context>",
@@ -78,7 +90,8 @@ def read(records: list[Record]) -> ExportedChat:
     for record in items:
         with located(record.place):
             builder.at = time_field(record.value)
-            _add_item(builder, _item_of(record.value))
+            item = _item_of(record.value)
+            _add_item(builder, item, is_event=item is record.value)
     return builder.finish(time_field(header))
 
 
@@ -128,9 +141,11 @@ def _opens_turn(item: Payload) -> bool:
     return not all(map(_is_from_harness, blocks_field(item, "content")))
 
 
-def _add_item(builder: ChatBuilder, item: Payload) -> None:
-    """Add an item. Events only repeat the items, and reasoning is encrypted."""
+def _add_item(builder: ChatBuilder, item: Payload, is_event: bool) -> None:
+    """Add an item. An event of a type that we don't know is only bookkeeping."""
     kind = text_field(item, "type")
+    if kind in _LEFT_OUT:
+        return
     call_id = label_field(item, "call_id", "id") or ""
     if kind == "message" or "role" in item:
         _add_message(builder, item)
@@ -143,9 +158,15 @@ def _add_item(builder: ChatBuilder, item: Payload) -> None:
         # The provider ran it, and the log has only how it ended.
         call_id = builder.add_call("web_search", item.get("action"), call_id)
         builder.add_result(text_field(item, "status"), call_id)
+    elif kind == "image_generation_call":
+        builder.extend_reply(attachment("image", text_field(item, "revised_prompt")))
+    elif kind == "agent_message":
+        builder.add_harness_text(content_text(item, "content"))
     elif kind == "compacted" and not builder.chat.messages:
         # Otherwise we have what it summarises.
         builder.add_harness_text(text_field(object_field(item, "payload"), "message"))
+    elif not is_event:
+        builder.add_harness_text(as_json(item))
 
 
 def _add_message(builder: ChatBuilder, item: Payload) -> None:
@@ -172,6 +193,8 @@ def _is_from_harness(block: Payload) -> bool:
 
 
 def _output_text(item: Payload) -> str:
+    if "tools" in item:
+        return as_json(item["tools"])
     output = item.get("output")
     if not isinstance(output, dict):
         return content_text(item, "output")
