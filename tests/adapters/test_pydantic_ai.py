@@ -8,6 +8,7 @@ from pydantic_ai import Agent, ModelRetry, PromptedOutput
 from pydantic_ai import messages as pai
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
+from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.models.test import TestModel
 from support import agent_task as task
@@ -273,3 +274,11 @@ def test_a_broken_history_is_repaired():
     assert "Stray 77." in asked.content
     assert asked.content.endswith("Stop.")
     assert asked.timestamp == messages[-1].parts[0].timestamp
+
+
+def test_a_fallback_model_does_not_take_the_window_of_its_last_model():
+    names = ["openai/gpt-4", "openai/gpt-4.1"]
+    model = FallbackModel(*(TestModel(model_name=name) for name in names))
+    with pytest.raises(cm.SettingsError, match="budget"):
+        Agent(model, capabilities=[ContextCapability()]).run_sync("Hello")
+    Agent(model, capabilities=[ContextCapability(2000)]).run_sync("Hello")

@@ -59,7 +59,7 @@ class ContextCapability(Adapter, AbstractCapability[Any]):
         settings = {**(request.model.settings or {}), **(request.model_settings or {})}
         fields = RequestFields(
             history=history.parts,
-            model=request.model.model_name,
+            model=_model_name(request),
             instructions="\n\n".join(instructions),
             tools=_schemas(request.model_request_parameters),
             max_tokens=settings.get("max_tokens"),
@@ -80,6 +80,14 @@ class ContextCapability(Adapter, AbstractCapability[Any]):
         return Tool.from_schema(
             recall, RECALL_NAME, RECALL_DESCRIPTION, RECALL_PARAMETERS, takes_ctx=True
         )
+
+
+def _model_name(request: ModelRequestContext) -> str:
+    name = request.model.model_name
+    if name.startswith("fallback:"):
+        # It lists several models. What follows a slash would pass for the only one.
+        return name.replace("/", ":")
+    return name
 
 
 def _cache_settings(settings: Mapping[str, Any]) -> list[Any]:

@@ -68,7 +68,7 @@ class _SentenceModel:
 
 def _find_files(name: str) -> tuple[str, str]:
     """Return the paths of the tokenizer and the model, downloading them if need be."""
-    folder = Path(name)
+    folder = Path(name).expanduser()
     if folder.is_dir():
         model_file = folder / "model.onnx"
         if not model_file.exists():
