@@ -1,34 +1,17 @@
 """Turns a model server's response into a reply or a ModelError, without I/O."""
 
 import zlib
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
-from context_mode.formats.anthropic_replies import AnthropicStream, read_message
-from context_mode.formats.chat_replies import ChatStream, read_completion
-from context_mode.formats.gemini_replies import GeminiStream, read_generated
-from context_mode.formats.replies import END_OF_STREAM, Delta, Reply, ReplyStream
-from context_mode.formats.responses_replies import ResponsesStream, read_response
+from context_mode.formats.replies import END_OF_STREAM, Delta, Reply
+from context_mode.formats.reply_formats import REPLY_FORMATS
 from context_mode.formats.streams import parse_json, reports_error
 from context_mode.llm.bodies import Inflater
 from context_mode.llm.endpoint import Endpoint
 from context_mode.llm.failures import ModelError, failure_of
 
 MAX_RESPONSE_BYTES = 64_000_000
-
-
-class _ReplyFormat(NamedTuple):
-    new_stream: Callable[[], ReplyStream]
-    read_whole: Callable[[object], Reply | None]
-    noun: str  # for an error about an answer that is something else
-
-
-_REPLY_FORMATS = {
-    "chat": _ReplyFormat(ChatStream, read_completion, "a chat completion"),
-    "anthropic": _ReplyFormat(AnthropicStream, read_message, "an Anthropic message"),
-    "responses": _ReplyFormat(ResponsesStream, read_response, "a response"),
-    "gemini": _ReplyFormat(GeminiStream, read_generated, "a reply of Gemini's"),
-}
 
 
 class ResponseReader:
@@ -55,7 +38,7 @@ class ResponseReader:
         self._endpoint = endpoint
         encoding = headers.get("content-encoding", "")
         self._inflater = Inflater(encoding, MAX_RESPONSE_BYTES)
-        self._format = _REPLY_FORMATS[format]
+        self._format = REPLY_FORMATS[format]
         self._stream = self._format.new_stream()
         self._body = bytearray()
         self._received = 0
