@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from context_mode.formats import blocks, markers
+from context_mode.formats import blocks
 from context_mode.formats.provider import (
     Body,
     ProviderCodec,
@@ -83,7 +83,9 @@ class AnthropicCodec(ProviderCodec):
         role: Role = payload["role"]
         content = payload.get("content")
         if payload.get("clear_at") == "next_user_message":
-            role = "other"  # it holds for one turn, so it leaves with that turn
+            # It holds for one turn, so it leaves with that turn and is never quoted.
+            counted = Opaque(blocks.arguments_text(content))
+            return Message("other", (counted,), payload)
         if not isinstance(content, list):
             return Message(role, blocks.read_content(content, role), payload)
         parts = tuple(_read_part(block, role) for block in content)
@@ -105,11 +107,7 @@ class AnthropicCodec(ProviderCodec):
     ) -> Message | None:
         if message.role == "other":
             return None  # the server clears it after its turn
-        given = message.payload.get("content")
-        content = markers.marked_content(given, {field: marker}, _MARKED_BLOCKS)
-        if content is None:
-            return None
-        return self.read(message.payload | {"content": content})
+        return self._marked(message, "content", {field: marker}, _MARKED_BLOCKS)
 
     def joins_replies(self, first: Message, second: Message) -> bool:
         """The message right after a call must answer it."""

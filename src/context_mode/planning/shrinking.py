@@ -22,10 +22,16 @@ from context_mode.messages.message import (
     Text,
     join_texts,
 )
+from context_mode.messages.pairing import Step
 from context_mode.planning.history_index import HistoryIndex
 from context_mode.strategies.sharing import level
-from context_mode.strategies.tool_output.shrink import shrink, shrink_arguments
+from context_mode.strategies.tool_output.shrink import (
+    shrink,
+    shrink_arguments,
+    shrink_strings,
+)
 from context_mode.strategies.tool_output.shrink.fitting import clip
+from context_mode.strategies.tool_output.shrink.json_text import long_strings
 
 P = TypeVar("P", bound=Part)
 Shrinkers = Mapping[str, Callable[[str, int], str]]
@@ -128,22 +134,23 @@ class Shrinker:
                 self._history.counter.parts(_content_of(piece)) for piece in pieces
             ]
         cap = max(LEAST_TOKENS, level(sizes, max(0, room)))
-        shrunk = {
-            piece: self._shrink_piece(entry, piece, cap)
-            for piece, size in zip(pieces, sizes, strict=True)
-            if size > cap
-        }
+        answers = self._history.pairing.answers.get(entry.index, ())
+        steps = dict(zip(entry.message.results, answers, strict=False))
+        shrunk: dict[Parts, Part] = {}
+        for piece, size in zip(pieces, sizes, strict=True):
+            first = piece[0]
+            if size <= cap:
+                continue
+            if isinstance(first, Result):
+                shrunk[piece] = self._shrink_result(entry, first, steps[first], cap)
+            else:
+                shrunk[piece] = self._shrink_piece(entry, piece, cap)
         return _replaced(entry.message.parts, shrunk)
 
     def _shrink_piece(self, entry: Entry, piece: Parts, tokens: int) -> Part:
         first = piece[0]
         if isinstance(first, Call):
-            shorten = shrink if first.free_text else shrink_arguments
-            return replace(
-                first, arguments=shorten(first.arguments, tokens, self._count)
-            )
-        if isinstance(first, Result):
-            return self._shrink_result(entry, first, tokens)
+            return replace(first, arguments=self._shrink_call(first, tokens))
         if report := entry.message.report:
             return _text_for(piece, self._shrink_report(entry, report, tokens))
         text, ending = self._split_ending(_readable(piece), tokens)
@@ -152,9 +159,16 @@ class Shrinker:
             ending = f"\n{ending}"
         return _text_for(piece, self._shrink_text(entry, text, tokens) + ending)
 
-    def _shrink_result(self, entry: Entry, result: Result, tokens: int) -> Result:
-        position = entry.message.results.index(result)
-        step = self._history.pairing.answers[entry.index][position]
+    def _shrink_call(self, call: Call, tokens: int) -> str:
+        if call.rigid:
+            return shrink_strings(call.arguments, tokens, self._count)
+        if call.free_text:
+            return shrink(call.arguments, tokens, self._count)
+        return shrink_arguments(call.arguments, tokens, self._count)
+
+    def _shrink_result(
+        self, entry: Entry, result: Result, step: Step | None, tokens: int
+    ) -> Result:
         elastic = _elastic(result.content)
         text = _readable(elastic)
         if step is None:
@@ -227,7 +241,7 @@ def _pieces(message: Message) -> list[Parts]:
     """Return the groups of parts that are each shortened as one text."""
     pieces: list[Parts]
     if calls := message.calls:
-        pieces = [(call,) for call in calls if not call.rigid]
+        pieces = [(call,) for call in calls if not call.rigid or _elastic_text(call)]
         said = tuple(part for part in message.parts if isinstance(part, Text))
         if join_texts(said).strip():
             pieces.append(said)
@@ -247,10 +261,17 @@ def _elastic(parts: Sequence[Part]) -> tuple[Content, ...]:
     )
 
 
+def _elastic_text(call: Call) -> str:
+    """Return what may be shortened of a call's arguments."""
+    if call.rigid:
+        return "".join(long_strings(call.arguments))
+    return call.arguments
+
+
 def _content_of(piece: Parts) -> Parts:
     first = piece[0]
     if isinstance(first, Call):
-        return (Text(first.arguments, Origin.ASSISTANT),)
+        return (Text(_elastic_text(first), Origin.ASSISTANT),)
     if isinstance(first, Result):
         return _elastic(first.content)
     return piece
