@@ -76,10 +76,11 @@ def create_app(config: Config, on_turn: TurnHook | None = None) -> FastAPI:
 
     # This only describes the token. The guard checks it, before any body is read.
     security = [Security(HTTPBearer(scheme_name="token", auto_error=False))]
-    for router in (chat.router, conversations.router, proxied.router):
-        app.include_router(router, dependencies=security)
+    # Routes are tried in this order, so the busiest come first.
     for router in (proxy.router, status.router):
         app.include_router(router, dependencies=security if config.token else [])
+    for router in (chat.router, conversations.router, proxied.router):
+        app.include_router(router, dependencies=security)
     app.include_router(status.public_router)
     app.include_router(dashboard.router)
     return app

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from context_mode.llm.usage import Usage
 from context_mode.messages.values import Payload
@@ -25,7 +25,6 @@ class Exchange:
     scope: Hashable  # the same for requests with one key, user and session header
     # The lineage of the earlier request that this one continues or edits, if any.
     follows: object = None
-    history: list[Any]  # as it came; later requests share its objects
     instructions: str | None  # a system prompt that came outside the history
     tools: Sequence[Payload]
     request_bytes: int

@@ -126,8 +126,7 @@ def unfitted(
     request: ProxiedRequest, limits: RequestLimits, config: Config, started: float
 ) -> FittedRequest:
     """Count a request as it came. `started` is when the work on it began."""
-    settings = replace(_settings(request, limits, config), mode=Mode.FULL)
-    prompt = _plan(request, settings, UNLIMITED)
+    prompt = _plan(replace(request, mode=Mode.FULL), limits, config, UNLIMITED)
     return FittedRequest(prompt, False, None, time.perf_counter() - started)
 
 
@@ -139,28 +138,14 @@ def warm_up(config: Config) -> None:
     plan(history, _WARM_UP_BUDGET, model=config.model, tokenizer=config.tokenizer)
 
 
-def _settings(
-    request: ProxiedRequest, limits: RequestLimits, config: Config
-) -> Settings:
-    return Settings(
-        model=request.model,
-        budget=UNLIMITED,
-        mode=request.mode,
-        margin=limits.margin,
-        tokenizer=config.tokenizer,
-        cache_marks=config.cache_marks,
-    )
-
-
 def _prompt_within(
     request: ProxiedRequest, limits: RequestLimits, config: Config
 ) -> Prompt | None:
     """Return the fitted prompt, or None if the upstream must judge the request."""
     if not limits.is_known:
         return None
-    settings = _settings(request, limits, config)
     try:
-        return limits.fit(partial(_plan, request, settings))
+        return limits.fit(partial(_plan, request, limits, config))
     except BudgetError:
         # A learned window may be a guess, so we refuse nothing on its word.
         if limits.is_learned or config.observe:
@@ -168,7 +153,9 @@ def _prompt_within(
         raise
 
 
-def _plan(request: ProxiedRequest, settings: Settings, budget: int) -> Prompt:
+def _plan(
+    request: ProxiedRequest, limits: RequestLimits, config: Config, budget: int
+) -> Prompt:
     codec = request.api.codec
     history = request.fields.history
     asked = request_for(request.fields)
@@ -176,7 +163,14 @@ def _plan(request: ProxiedRequest, settings: Settings, budget: int) -> Prompt:
     asked.max_tokens = None
     # If the history fits, its order is between the caller and the upstream.
     asked.mend = False
-    settings = replace(settings, budget=budget)
+    settings = Settings(
+        model=request.model,
+        budget=budget,
+        mode=request.mode,
+        margin=limits.margin,
+        tokenizer=config.tokenizer,
+        cache_marks=config.cache_marks,
+    )
     try:
         return plan_with(codec, history, settings, asked, request.scope, is_frozen=True)
     except InputError as error:

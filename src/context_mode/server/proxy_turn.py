@@ -39,6 +39,9 @@ logger = logging.getLogger("context_mode")
 # A 200 may turn out to be an overflow, so the status waits for the first bytes. A
 # longer wait would allow more retries, and leave the caller in doubt for longer.
 _OPENING_SECONDS = 2.0
+# A body up to this size is read on the event loop: in 0.2 ms, or 2 ms if it is new. A
+# larger one goes to a thread, which is slower but holds up no other request.
+_MOST_BYTES_READ_AT_ONCE = 256_000
 # These describe the body that the caller sent, not a fitted one.
 _BODY_HEADERS = (b"content-encoding", b"content-md5", b"content-digest")
 
@@ -47,33 +50,36 @@ _BODY_HEADERS = (b"content-encoding", b"content-md5", b"content-digest")
 class ProxyCall:
     """A request as it came, and where it is bound."""
 
+    services: Services
     http: Request
     body: RequestBody
     caller: Caller
     upstream: Upstream
 
+    def send(
+        self, headers: list[Header], body: bytes
+    ) -> AbstractAsyncContextManager[AsyncResponse]:
+        client = self.services.clients[self.upstream]
+        target = relay.upstream_target(self.http, client.endpoint)
+        return client.request(self.http.method, target, headers, body)
 
-async def pass_through(
-    services: Services, call: ProxyCall, writer: ResponseWriter
-) -> None:
-    """Relay a call unchanged."""
-    client = services.clients[call.upstream]
-    with relay.reporting_failures(writer, call.upstream, services.metrics):
-        await relay.pass_through(call.http, call.caller, client, call.body.raw, writer)
+
+async def pass_through(call: ProxyCall, writer: ResponseWriter) -> None:
+    """Relay a request and its response, and read neither."""
+    headers = relay.request_headers(call.http, call.caller)
+    with relay.reporting_failures(writer, call.upstream, call.services.metrics):
+        async with call.send(headers, call.body.raw) as response:
+            await relay.copy_response(response, writer)
 
 
 async def fit_and_relay(
-    services: Services,
-    call: ProxyCall,
-    api: API,
-    writer: ResponseWriter,
-    *,
-    only_counts: bool = False,
+    call: ProxyCall, api: API, writer: ResponseWriter, *, only_counts: bool
 ) -> None:
     """Relay a call to a model, or one that `only_counts` the tokens of such a call."""
+    services = call.services
     turn = None
     try:
-        turn = await _prepare_turn(services, call, api, only_counts)
+        turn = await _prepare_turn(call, api, only_counts)
     except (APIError, InputError) as error:
         if not services.config.observe:
             raise
@@ -84,7 +90,7 @@ async def fit_and_relay(
             raise
 
     if turn is None:
-        await pass_through(services, call, writer)
+        await pass_through(call, writer)
         return
     with relay.reporting_failures(writer, call.upstream, services.metrics):
         if only_counts:
@@ -94,12 +100,16 @@ async def fit_and_relay(
 
 
 async def _prepare_turn(
-    services: Services, call: ProxyCall, api: API, only_counts: bool
+    call: ProxyCall, api: API, only_counts: bool
 ) -> "ProxyTurn | None":
     """Read and fit a request. Return None if the provider holds its history."""
+    services = call.services
     plain = call.body.plain
     read = partial(read_request, api, plain, call.http, call.caller, services.config)
-    request = await services.parsing.run(len(plain), read)
+    if len(plain) <= _MOST_BYTES_READ_AT_ONCE:
+        request = read()
+    else:
+        request = await services.parsing.run(len(plain), read)
     if request is None:
         return None
 
@@ -112,7 +122,7 @@ async def _prepare_turn(
     limits = await services.limits.for_model(
         call.upstream, call.caller, request.model, max_tokens, request.user, learned
     )
-    turn = ProxyTurn(services, call, request, limits)
+    turn = ProxyTurn(call, request, limits)
     try:
         await turn.fit()
     except BudgetError as error:
@@ -128,17 +138,13 @@ class ProxyTurn:
     _fitted: FittedRequest
 
     def __init__(
-        self,
-        services: Services,
-        call: ProxyCall,
-        request: ProxiedRequest,
-        limits: RequestLimits,
+        self, call: ProxyCall, request: ProxiedRequest, limits: RequestLimits
     ) -> None:
-        self._services = services
+        self._services = call.services
         self._call = call
         self._request = request
         self._limits = limits
-        self._is_observed = services.config.observe
+        self._is_observed = call.services.config.observe
         self._sent_at = time.perf_counter()
         self._is_recorded = False  # of the attempt under way
 
@@ -150,9 +156,7 @@ class ProxyTurn:
 
     async def relay_count(self, writer: ResponseWriter) -> None:
         async with self._send() as response:
-            headers = relay.response_headers(response) + self._our_headers()
-            await writer.start(response.status, headers)
-            await relay.copy_body(response, writer)
+            await relay.copy_response(response, writer, self._our_headers())
 
     async def relay_reply(self, writer: ResponseWriter) -> None:
         try:
@@ -214,9 +218,7 @@ class ProxyTurn:
             replaced += _BODY_HEADERS
         headers = relay.request_headers(call.http, call.caller, without=replaced)
         headers.append((b"accept-encoding", _readable_encodings(call.http)))
-        client = self._services.clients[call.upstream]
-        target = relay.upstream_target(call.http, client.endpoint)
-        return client.request("POST", target, headers, body)
+        return call.send(headers, body)
 
     def _learn_from(self, error: ModelError) -> bool:
         """Learn from an overflow of our prompt, and tell whether there was one."""
@@ -257,7 +259,6 @@ class ProxyTurn:
             user=request.user,
             scope=request.scope,
             follows=request.match.lineage,
-            history=request.fields.history,
             instructions=request.fields.instructions,
             tools=request.fields.tools,
             request_bytes=request.body_bytes,

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from fastapi import Request
 
 from context_mode.llm import Endpoint, ModelError
-from context_mode.llm.transport import AsyncHTTPClient, AsyncResponse
+from context_mode.llm.transport import AsyncResponse
 from context_mode.server.callers import Caller
 from context_mode.server.errors import malformed, to_api_error
 from context_mode.server.metrics import Metrics
@@ -103,19 +103,11 @@ async def copy_body(response: AsyncResponse, writer: ResponseWriter) -> None:
         await writer.write(await response.read())
 
 
-async def pass_through(
-    request: Request,
-    caller: Caller,
-    client: AsyncHTTPClient,
-    body: bytes,
-    writer: ResponseWriter,
+async def copy_response(
+    response: AsyncResponse, writer: ResponseWriter, our_headers: Iterable[Header] = ()
 ) -> None:
-    """Relay a request and its response, and read neither."""
-    target = upstream_target(request, client.endpoint)
-    headers = request_headers(request, caller)
-    async with client.request(request.method, target, headers, body) as response:
-        await writer.start(response.status, response_headers(response))
-        await copy_body(response, writer)
+    await writer.start(response.status, [*response_headers(response), *our_headers])
+    await copy_body(response, writer)
 
 
 @contextmanager
