@@ -5,7 +5,7 @@ from support.stores import stored_bytes
 from support.upstream import Answer, Upstream
 
 import context_mode as cm
-from context_mode.cli import input_history
+from context_mode import input_history
 from context_mode.cli.config import config_path
 
 QUESTION = "What was my complaint number?"

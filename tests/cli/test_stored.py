@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import context_mode as cm
-from context_mode.cli import input_history
+from context_mode import input_history
 
 
 def stored(id, user="mei", text="I'm allergic to peanuts."):

@@ -6,8 +6,8 @@ from itertools import islice
 
 import click
 
-from context_mode import InputError
-from context_mode.cli import input_history, options
+from context_mode import InputError, input_history
+from context_mode.cli import options
 from context_mode.cli.escaping import one_line, print_json
 from context_mode.cli.overviews import overviews, print_overviews
 from context_mode.cli.screen import Screen

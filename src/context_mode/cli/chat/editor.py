@@ -16,7 +16,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
 from prompt_toolkit.styles import Style
 
-from context_mode.cli import input_history
+from context_mode import input_history
 from context_mode.cli.chat.commands import COMMANDS
 from context_mode.cli.chat.session import Session
 from context_mode.messages.values import well_formed

@@ -2,8 +2,7 @@
 
 from typing import TypeVar
 
-from context_mode import InputError, Memory, Pin
-from context_mode.cli import input_history
+from context_mode import InputError, Memory, Pin, input_history
 from context_mode.cli.chat.session import Session
 from context_mode.cli.stored import redaction_report
 
