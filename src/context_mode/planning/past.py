@@ -11,11 +11,12 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from context_mode.messages import counting
-from context_mode.messages.message import Entry, Message, Origin, Text
+from context_mode.messages.message import Content, Entry, Message, Origin, Role, Text
 from context_mode.planning import chance_matches, recap
 from context_mode.strategies.protocols import Found, SearchIndex
 from context_mode.strategies.snapshot import Snapshot
 from context_mode.strategies.user_facts import Memories, Memory
+from context_mode.strategies.user_facts.withholding import Disclosure, Screen
 from context_mode.text.labels import Labels
 from context_mode.text.own_words import without_our_blocks
 from context_mode.text.sentences import Span
@@ -92,7 +93,7 @@ class PastIndex:
     def extend(self, messages: Sequence[PastMessage]) -> None:
         start = len(self)
         for each in messages:
-            self._enter(each, self.counter.message(each.message))
+            self._enter(each, self.counter.message(_without_tool_parts(each.message)))
         self.search_index.extend(self.entries[start:])
 
     def truncate(self, length: int) -> None:
@@ -125,7 +126,8 @@ class PastIndex:
         if past.role == "user":
             turn += 1
         past.number = len(self)
-        self.entries.append(Entry(past.number, past.message, tokens, past.at, turn))
+        message = _without_tool_parts(past.message)
+        self.entries.append(Entry(past.number, message, tokens, past.at, turn))
         self.messages.append(past)
         self._latest_times.append(latest)
 
@@ -187,7 +189,9 @@ class Past:
         """Return the passages that match a query, best first."""
         wanted = limit
         for _ in range(_SEARCH_ATTEMPTS):
-            found = self._index.search_index.search(query, wanted)
+            found = self._index.search_index.search(
+                query, wanted, self._disclosure(now)
+            )
             shown = list(self._screened(found, now))
             if len(shown) >= limit or len(found) < wanted:
                 break
@@ -236,8 +240,25 @@ class Past:
                 self._rankings.clear()
             index.search_index.extend(self._context(entries, user))
             length = len(index.search_index)
-        self._rankings[user] = index.search_index.rank(query, length, asked.at)
-        return self._rankings[user]
+        disclosure = self._disclosure(asked.at or 0)
+        ranking = index.search_index.rank(query, length, asked.at, disclosure)
+        self._rankings[user] = ranking
+        return ranking
+
+    def _disclosure(self, now: float) -> Disclosure:
+        """Return what may cross of the indexed messages."""
+        screen = self._memories.screen(now)
+        messages = self._index.messages
+
+        def text_of(number: int, text: str, span: Span) -> str:
+            if number >= len(messages):  # it is the context, which was screened
+                return text[span.start : span.end]
+            source = messages[number]
+            if not source.is_live:
+                return ""
+            return screen.text(source.log.messages, source.place, text, span)
+
+        return Disclosure((screen.version, self.version), text_of)
 
     def _ranked(self, ranking: Found, tokens: int, budget: int) -> list[Passage]:
         """Take passages, and make up for those of this conversation or of none."""
@@ -285,12 +306,20 @@ class Past:
         index = self._index
         earlier = entries[max(0, user - _CONTEXT_MESSAGES) : user]
         messages = [_BLANK] * (_CONTEXT_MESSAGES - len(earlier))
-        messages += [_opening_of(each) for each in earlier]
+        messages += [self._opening_of(entries, each) for each in earlier]
         turn = index.entries[-1].turn
         return [
             Entry(number, each, index.counter.message(each), entries[user].at, turn)
             for number, each in enumerate(messages, len(index))
         ]
+
+    def _opening_of(self, entries: Sequence[Entry], entry: Entry) -> Message:
+        text = entry.text[:_CONTEXT_CHARACTERS]
+        if forgotten := self._memories.forgotten.surely:
+            span = Span(0, len(text))
+            text = Screen(forgotten).text(entries, entry.index, entry.text, span)
+        role: Role = "user" if entry.role == "user" else "assistant"
+        return Message(role, (Text(text, Origin.HARNESS),))
 
     def _recap(self, asked: Entry, tokens: int) -> list[Passage]:
         if asked.at is None or not recap.is_asked_for(asked.own_text):
@@ -351,11 +380,6 @@ class Past:
         return sum(count(passage.text) + _LABEL_TOKENS for passage in passages)
 
 
-def _opening_of(entry: Entry) -> Message:
-    text = Text(entry.text[:_CONTEXT_CHARACTERS], Origin.HARNESS)
-    return Message("user" if entry.role == "user" else "assistant", (text,))
-
-
 def _without_overlaps(passages: list[Passage]) -> list[Passage]:
     """Cut out of each passage what an earlier one of the list holds."""
     taken: dict[int, list[Passage]] = {}
@@ -378,3 +402,11 @@ def _without_overlaps(passages: list[Passage]) -> list[Passage]:
         others += pieces
         kept += pieces
     return kept
+
+
+def _without_tool_parts(message: Message) -> Message:
+    """Leave out calls, and results beside the user's words. Both may hold keys."""
+    if message.role == "tool" or not (message.calls or message.results):
+        return message
+    said = tuple(part for part in message.parts if isinstance(part, Content))
+    return replace(message, parts=said)
