@@ -3,17 +3,19 @@
 Each conversation has its own private file, which is purged with it.
 """
 
+import glob
 import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 
 from context_mode.conversation.redaction import Redactor
+from context_mode.errors import StoreError
 
 _MOST_FILES = 50  # the Up key reaches the lines of so many conversations
 
@@ -42,24 +44,41 @@ def redact(user: str | None, ids: Iterable[str] | None, text: str) -> None:
     """Erase a text from what was typed in these conversations, or with None in all."""
     folder = _folder(user)
     if ids is None:
-        paths = list(folder.glob("*"))
+        paths = [folder / name for name in glob.glob("*", root_dir=folder)]
     else:
         paths = [folder / _file_name(id) for id in ids]
     redactor = Redactor(text)
-    for path in filter(Path.exists, paths):
-        typed = _read(path)
-        redacted = list(map(redactor.text, typed))
-        if redacted != typed:
-            path.write_text("".join(json.dumps(line) + "\n" for line in redacted))
+    for path in filter(os.path.exists, paths):
+        with _erasing(path):
+            typed = _read(path)
+            redacted = list(map(redactor.text, typed))
+            if redacted != typed:
+                path.write_text("".join(json.dumps(line) + "\n" for line in redacted))
 
 
 def purge(user: str | None, id: str) -> None:
-    (_folder(user) / _file_name(id)).unlink(missing_ok=True)
+    path = _folder(user) / _file_name(id)
+    with _erasing(path):
+        path.unlink()
 
 
 def purge_user(user: str) -> None:
-    with suppress(FileNotFoundError):
-        shutil.rmtree(_folder(user))
+    folder = _folder(user)
+    with _erasing(folder):
+        shutil.rmtree(folder)
+
+
+@contextmanager
+def _erasing(path: Path) -> Iterator[None]:
+    """Report a failure, unless there is nothing to erase, as with no home folder."""
+    try:
+        yield
+    except OSError as error:
+        if os.path.exists(path):
+            raise StoreError(
+                f"the store is done, but what was typed in the chat is still in {path} "
+                f"({error.strerror}); delete that by hand"
+            ) from None
 
 
 def _read(path: Path) -> list[str]:

@@ -17,3 +17,9 @@ def serve(upstream, tmp_path):
     with ExitStack() as stack:
         defaults = {"upstream": upstream.url, "store": str(tmp_path / "store.db")}
         yield lambda **config: stack.enter_context(in_thread(**defaults | config))
+
+
+@pytest.fixture(autouse=True)
+def _own_input_history(tmp_path, monkeypatch):
+    """Erasing through the server reaches what was typed in the terminal."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))

@@ -5,6 +5,7 @@ from support.serving import until
 from support.stores import stored_bytes
 
 import context_mode as cm
+from context_mode import input_history
 
 SAID = [{"role": "user", "content": "I live in Quokkavil, at door 7."}]
 
@@ -66,3 +67,31 @@ def test_deleting_a_user_drops_their_proxied_turns_from_memory(serve):
     until(lambda: len(client.get("/proxied").json()) == 2)
     client.delete("/users/alice")
     assert len(client.get("/proxied").json()) == 1
+
+
+def test_erasing_reaches_what_was_typed_in_the_terminal(serve):
+    client = serve()
+    for id in "abc":
+        body = {"messages": SAID, "user": "alice"}
+        client.post(f"/conversations/{id}/messages", json=body)
+        input_history.record("alice", id, f"{id}: Quokkavil, door 7")
+
+    client.post("/conversations/a/redact", json={"text": "door 7"})
+    client.post("/users/alice/redact", json={"text": "Quokkavil"})
+    client.delete("/conversations/b")
+    assert sorted(input_history.lines("alice")) == [
+        "a: [redacted], [redacted]",
+        "c: [redacted], door 7",
+    ]
+    client.delete("/users/alice")
+    assert input_history.lines("alice") == []
+
+
+def test_an_account_with_no_state_folder_can_erase(serve, monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "file"))
+    client = serve()
+    client.post("/conversations/a/messages", json={"messages": SAID, "user": "alice"})
+    assert client.post("/users/alice/redact", json={"text": "door"}).status_code == 200
+    assert client.delete("/conversations/a").status_code == 204
+    assert client.delete("/users/alice").status_code == 204

@@ -1,6 +1,6 @@
 """The input line: editing, history, completion and the status line."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncGenerator, Iterable, Iterator
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import (
@@ -56,6 +56,11 @@ class _History(History):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
+
+    async def load(self) -> AsyncGenerator[str, None]:
+        """Read the files for each input line, so that an erased text is not kept."""
+        for line in self.load_history_strings():
+            yield line
 
     def load_history_strings(self) -> Iterator[str]:
         lines = input_history.lines(self._session.user)

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Response
 
+from context_mode import input_history
 from context_mode.conversation.conversation import Pin
 from context_mode.conversation.erasing import redact_user
 from context_mode.errors import BudgetError, InputError
@@ -105,6 +106,7 @@ def overview(conversation: StoredConversation) -> Response:
 def delete(conversation: StoredConversation) -> None:
     """Purge a conversation, with its records and the memories extracted from it."""
     conversation.delete()
+    input_history.purge(conversation.user, conversation.id)
 
 
 @router.delete("/users/{user}", **_NO_CONTENT)
@@ -112,6 +114,7 @@ async def delete_user(user: PathText, services: ServicesDep) -> None:
     """Purge all of a user's conversations and memories, proxied ones too."""
     await services.settle_proxied(user)
     await services.run(services.store.delete_user, user)
+    await services.run(input_history.purge_user, user)
 
 
 @router.post("/users/{user}/redact", response_model=Redacted)
@@ -120,7 +123,9 @@ async def redact_everywhere(
 ) -> Response:
     """Erase a text from all of a user's conversations and memories."""
     await services.settle_proxied(user)
-    count = await services.run(redact_user, services.store, user, body.text.strip())
+    text = body.text.strip()
+    count = await services.run(redact_user, services.store, user, text)
+    await services.run(input_history.redact, user, None, text)
     return JSONResponse(Redacted(count))
 
 
@@ -177,12 +182,16 @@ async def redact(
 
     It waits for a turn under way, whose answer may repeat the text.
     """
+    text = body.text.strip()
+    ids: list[str] | None = [conversation.id]
     if body.everywhere and conversation.user is not None:
+        ids = None
         await services.settle_proxied(conversation.user)
     async with services.locks.hold(conversation.handle):
         count = await services.run(
-            conversation.redact, body.text, everywhere=body.everywhere
+            conversation.redact, text, everywhere=body.everywhere
         )
+    await services.run(input_history.redact, conversation.user, ids, text)
     return JSONResponse(Redacted(count))
 
 
