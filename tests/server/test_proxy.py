@@ -409,3 +409,62 @@ def test_a_truncated_prompt_is_reported(serve, upstream, caplog):
     assert client.metric("upstream_faults_total", kind="truncated") == 1
     assert client.metric("cached_tokens_total") == 9
     assert "--window" in caplog.text
+
+
+def test_a_server_that_truncates_in_silence_gets_no_more_than_it_read(serve, upstream):
+    upstream.script(Answer(usage={"prompt_tokens": 1024}))
+    client = serve()
+    history = talk(60)
+    client.complete(history)
+    client.complete([*history, {"role": "assistant", "content": "OK."}, *HELLO])
+    first, second = (upstream.count(sent["messages"]) for sent in upstream.chats)
+    assert second < 1024 < first
+
+
+def test_a_server_that_only_counts_low_gets_the_whole_history_again(serve, upstream):
+    def count_a_third(body):
+        return Answer(usage={"prompt_tokens": upstream.count(body["messages"]) // 3})
+
+    upstream.default = count_a_third
+    client = serve()
+    history = talk(100)
+    lengths = []
+    for _ in range(4):
+        client.complete(history)
+        lengths.append(len(history))
+        history = [*history, {"role": "assistant", "content": "OK."}, *HELLO]
+    sent = [len(chat["messages"]) for chat in upstream.chats]
+    assert sent[1] < lengths[1] and sent[2:] == lengths[2:]
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"reasoning_content": "Let me think about that. " * 20},
+        {"content": [{"type": "image_url", "image_url": {"url": "https://a.test/b"}}]},
+    ],
+)
+def test_a_low_count_of_reasoning_or_media_is_not_taken_for_a_window(
+    serve, upstream, extra
+):
+    upstream.script(Answer(usage={"prompt_tokens": 1024}))
+    client = serve()
+    history = talk(60)
+    history[1 if "reasoning_content" in extra else 2] |= extra
+    client.complete(history)
+    history += [{"role": "assistant", "content": "OK."}, *HELLO]
+    client.complete(history)
+    assert upstream.chats[1]["messages"] == history
+
+
+def test_chat_also_learns_from_a_truncation_and_can_unlearn_it(serve, upstream):
+    def count_a_third(body):
+        return Answer(usage={"prompt_tokens": upstream.count(body["messages"]) // 3})
+
+    upstream.default = count_a_third
+    client = serve()
+    client.post("/conversations/c/messages", json={"messages": talk(100)[:-1]})
+    for number in range(3):
+        client.say(f"Question {number}")
+    first, second, third = (len(chat["messages"]) for chat in upstream.chats)
+    assert second < first and third == first + 4

@@ -74,6 +74,8 @@ class PromptBuilder:
             changes["margin"] = limits.margin
         # While the model's window is unknown, the server has no budget to impose.
         may_keep = self._keeps_budget or not limits.is_known
+        if limits.of_conversation.counts_low:
+            may_keep = False  # the stored one is a guess that has proved wrong
         if not (may_keep and (stored.budget or stored.window)):
             changes |= {"budget": budget, "window": None}
         return changes

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from context_mode.errors import BudgetError
@@ -24,6 +24,7 @@ from context_mode.planning.prompt import Prompt
 from context_mode.planning.settings import Settings
 from context_mode.server.callers import Caller
 from context_mode.server.config import Config
+from context_mode.server.truncation import truncating_window
 from context_mode.server.upstreams import Upstream
 from context_mode.stores import Handle
 
@@ -69,12 +70,16 @@ class LearnedLimits:
 
     window: int | None = None
     margin: float = 1.0
+    # What the upstream read of a prompt that it seems to have truncated in silence.
+    read_window: int | None = None
+    counts_low: bool = False  # it did so within that window too, so it only miscounts
     learned_at: float = -math.inf
 
     def forget_if_stale(self) -> None:
         if time.monotonic() - self.learned_at > _FORGET_LEARNED_SECONDS:
             self.window = None
             self.margin = 1.0
+            self.read_window = None
 
     def widen_margin(self, margin: float) -> None:
         if margin > self.margin:
@@ -83,9 +88,10 @@ class LearnedLimits:
 
     def after_edit(self) -> "LearnedLimits":
         """Return what still holds of a conversation once its end is replaced."""
+        kept = replace(self, window=None)
         if self.margin > _MOST_TOKENIZER_MARGIN:
-            return LearnedLimits()
-        return LearnedLimits(margin=self.margin, learned_at=self.learned_at)
+            kept.margin = 1.0
+        return kept
 
 
 class RequestLimits:
@@ -120,8 +126,9 @@ class RequestLimits:
 
     @property
     def is_learned(self) -> bool:
-        """Whether an overflow has given us a window, which may be a guess."""
-        return bool(self._of_user.window or self.of_conversation.window)
+        """Whether an earlier call has given us a window, which may be a guess."""
+        learned = self.of_conversation
+        return bool(self._of_user.window or learned.window or learned.read_window)
 
     @property
     def margin(self) -> float | None:
@@ -153,6 +160,8 @@ class RequestLimits:
         except ValueError:
             return Usage()
         self.of_conversation.widen_margin(usage.margin)
+        if usage.truncated and prompt is not None:
+            self._learn_from_truncation(usage, prompt)
         return usage
 
     def learn_from_overflow(self, overflow: Overflow, prompt: Prompt) -> None:
@@ -173,10 +182,19 @@ class RequestLimits:
             learned.window,
         )
 
+    def _learn_from_truncation(self, usage: Usage, prompt: Prompt) -> None:
+        learned = self.of_conversation
+        if learned.read_window and prompt.tokens <= learned.read_window:
+            learned.read_window = None
+            learned.counts_low = True
+        elif not (self.is_known or learned.counts_low):
+            learned.read_window = truncating_window(usage, prompt)
+            learned.learned_at = time.monotonic()
+
     def _window(self) -> int | None:
         stated = self._config.window or self._reported.window
         if not stated and not self._config.budget:
-            stated = facts_of(self.model).window
+            stated = facts_of(self.model).window or self.of_conversation.read_window
         windows = (stated, self._of_user.window, self.of_conversation.window)
         return min(filter(None, windows), default=None)
 
