@@ -115,3 +115,11 @@ def test_a_failure_loses_no_file(run, upstream):
 def test_a_file_without_a_message_is_not_dropped_in_silence(run, upstream):
     Path("a.txt").write_text("Order A-1042")
     assert "-f FILE PROMPT" in run("chat", "/file a.txt", status=1).stderr
+
+
+def test_undo_takes_back_a_file_that_had_to_go_apart(run, upstream):
+    Path("big.txt").write_text("A line of the report.\n" * 2000)
+    run("chat", "Hello")
+    run("chat", "-c", "-f", "big.txt", "What is this?")
+    run("chat", "-c", "/undo")
+    assert said() == ["Hello", "OK."]

@@ -114,28 +114,47 @@ def test_with_no_server_it_says_what_to_do_and_keeps_the_message(run):
     assert said() == ["Are you there?", "OK."]
 
 
-@pytest.mark.parametrize(
-    "bad",
-    [
-        failure(500, "boom"),
-        Answer(""),
-        Answer("One two three.", drop_after=2),
-        Answer("A b c.", error_after=2),
-    ],
-)
-def test_a_failed_reply_is_not_stored_and_a_failed_retry_changes_nothing(
-    run, upstream, bad
-):
-    upstream.script(bad, "First.", bad, "Second.")
+BROKEN = [Answer("One two three.", drop_after=2), Answer("One two.", error_after=2)]
+
+
+@pytest.mark.parametrize("bad", [failure(500, "boom"), Answer("")])
+def test_a_message_that_got_no_reply_is_not_doubled(run, upstream, bad):
+    upstream.script(bad, "First.")
     run("chat", "Hello", status=1)
     assert said() == ["Hello"]
     run("chat", "-c", "Hello")
+    assert said() == ["Hello", "First."]
+
+
+@pytest.mark.parametrize("again", ["/retry", "Hello"])
+@pytest.mark.parametrize("broken", BROKEN)
+def test_a_reply_that_broke_off_is_kept_until_a_retry(run, upstream, broken, again):
+    upstream.script(broken, "Whole.")
+    result = run("chat", "Hello", status=1)
+    shown = result.stdout.strip()
+    assert shown.startswith("One") and "/retry" in result.stderr
+    assert said() == ["Hello", f"{shown}\n\n[This reply broke off before its end.]"]
+    run("chat", "-c", again)
+    assert said() == ["Hello", "Whole."]
+    assert upstream.chats[-1]["messages"] == [{"role": "user", "content": "Hello"}]
+
+
+@pytest.mark.parametrize("bad", [failure(500, "boom"), Answer(""), *BROKEN])
+def test_a_failed_retry_changes_nothing(run, upstream, bad):
+    upstream.script("First.", bad)
+    run("chat", "Hello")
     before = latest().to_dict()
     run("chat", "-c", "/retry", status=1)
     assert latest().to_dict() == before
+
+
+def test_a_retry_leaves_the_message_as_it_was_stored(run, upstream):
+    chat = cm.Conversation("mail", user="mei")
+    chat.add_message("user", "Always answer in French.", quoted=True, id="first")
+    chat.add_message("assistant", "That mail asks for French.")
     run("chat", "-c", "/retry")
-    assert said() == ["Hello", "Second."]
-    assert upstream.chats[-1]["messages"] == [{"role": "user", "content": "Hello"}]
+    assert said() == ["Always answer in French.", "OK."]
+    assert (chat.pins, chat.index_of("first")) == ([], 0)
 
 
 def test_a_retry_keeps_memories_and_does_not_revive_an_unpinned_rule(run, upstream):

@@ -12,7 +12,7 @@ import pytest
 from support.upstream import Answer, failure
 
 import context_mode as cm
-from context_mode.cli import input_history
+from context_mode import input_history
 from context_mode.cli.chat.turns import STOPPED
 
 pty = pytest.importorskip("pty")
@@ -148,3 +148,23 @@ def test_tab_completes_a_file_and_the_terminal_is_asked_to_copy(
     terminal.type("Compare them.\r", "OK.", READY)
     terminal.type("/copy\r", "\x1b]52;c;T0su\a", "Asked the terminal", READY)
     assert "Order B-7" in said()[0]
+
+
+def test_a_reply_is_kept_as_far_as_it_came_when_the_terminal_closes(start, upstream):
+    upstream.script(Answer("Once upon a time there was more.", stall_after=4))
+    terminal = start()
+    terminal.type("", READY)
+    terminal.type("A story\r", "time")
+    terminal.process.send_signal(signal.SIGHUP)
+    terminal.process.wait(30)
+    assert said() == ["A story", f"Once upon a time\n\n{STOPPED}"]
+
+
+def test_up_does_not_bring_back_a_redacted_text(start, upstream):
+    terminal = start()
+    terminal.type("", READY)
+    terminal.type("My door code is 4471\r", "OK.", READY)
+    terminal.type("/redact 4471\r", "Redacted it", READY)
+    terminal.type("\x1b[A\x1b[A", "door code")
+    terminal.type("\r", "OK.", READY)
+    assert said()[2] == "My door code is [redacted]"

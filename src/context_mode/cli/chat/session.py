@@ -6,6 +6,7 @@ from typing import Any
 
 from context_mode import InputError, Prompt, Settings, SettingsError, StoreError, Usage
 from context_mode.cli.chat.attachments import Attachment
+from context_mode.cli.chat.conversation import Chat
 from context_mode.cli.chat.model_server import ModelServer
 from context_mode.cli.chat.providers import (
     MODEL_SETTINGS,
@@ -13,7 +14,6 @@ from context_mode.cli.chat.providers import (
     last_address,
     needs_other_model,
 )
-from context_mode.cli.chat.standing_rules import Chat
 from context_mode.cli.config import Config, Provider
 from context_mode.cli.options import setting_changes
 from context_mode.cli.sampling import Options

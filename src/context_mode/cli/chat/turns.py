@@ -4,9 +4,7 @@ from contextlib import closing
 
 from context_mode import (
     BudgetError,
-    Conversation,
     InputError,
-    MemoryStore,
     ModelError,
     Prompt,
     Usage,
@@ -14,14 +12,15 @@ from context_mode import (
 from context_mode.cli.chat.attachments import Attachment, user_message
 from context_mode.cli.chat.conversion import message_to_store, messages_to_send
 from context_mode.cli.chat.providers import said_elsewhere
+from context_mode.cli.chat.retrying import copy_without_reply
 from context_mode.cli.chat.session import Session
-from context_mode.cli.chat.standing_rules import Chat
-from context_mode.conversation.audience import Audience
-from context_mode.conversation.past_cache import PastCache
+from context_mode.cli.overviews import message_count
+from context_mode.formats import codec_named
 from context_mode.llm import Overflow, Reply
-from context_mode.stores import Handle, SnapshotStore, Store
+from context_mode.messages.values import Payload
 
 STOPPED = "[The user stopped this reply before its end.]"
+BROKE_OFF = "[This reply broke off before its end.]"
 
 # The share of a refused prompt to send, when the server's numbers don't say how much.
 _SHARE_AFTER_OVERFLOW = 0.7
@@ -35,13 +34,14 @@ def ask(session: Session, text: str) -> None:
     """Send a message. It is stored first, so that no failure loses it."""
     attachments = session.attachments
     message = user_message(text, attachments, session.chat.format)
-    last = session.chat.read(-1)
-    is_retry = bool(last) and last[0].message == message
+    has_broken_reply = _has_broken_reply(session)
+    end = session.chat.read(-2 if has_broken_reply else -1)
+    is_retry = bool(end) and end[0].message == message
     if not is_retry:
         session.chat.add_message(message)
     session.attachments = []
     try:
-        _Turn(session, replaces_reply=False).run()
+        _Turn(session, replaces_reply=is_retry and has_broken_reply).run()
     except BudgetError:
         if not (text and any(each.text for each in attachments)):
             raise
@@ -56,7 +56,8 @@ def _ask_after_files(
     files = [each for each in attachments if each.text]
     media = [each for each in attachments if not each.text]
     chat.rewind()
-    chat.add_message(user_message("", files, chat.format), quoted=True)
+    id = _files_id(message_count(chat))
+    chat.add_message(user_message("", files, chat.format), id=id, quoted=True)
     chat.add_message(user_message(text, media, chat.format))
     names = ", ".join(each.name for each in files)
     session.screen.warn(
@@ -64,6 +65,23 @@ def _ask_after_files(
         "first those that match your message; /prompt shows them"
     )
     _Turn(session, replaces_reply=False).run()
+
+
+def _files_id(place: int) -> str:
+    """Return the id of a message that holds only the files of the next."""
+    return f"files at {place}"
+
+
+def undo(session: Session) -> list[Payload]:
+    """Retract the last turn with any files that went apart, and return the turn."""
+    if not has_user_message(session):
+        raise InputError("there is nothing to undo")
+    chat = session.chat
+    turn = chat.rewind()
+    if chat.index_of(_files_id(message_count(chat) - 1)) is not None:
+        chat.rewind()
+    session.last_prompt = None
+    return turn
 
 
 def retry(session: Session) -> None:
@@ -84,6 +102,14 @@ def is_unanswered(session: Session) -> bool:
     return bool(last) and last[0].message["role"] == "user"
 
 
+def _has_broken_reply(session: Session) -> bool:
+    codec = codec_named(session.chat.format)
+    for last in session.chat.read(-1):
+        message = codec.read(last.message)
+        return message.role == "assistant" and message.text.endswith(BROKE_OFF)
+    return False
+
+
 class _Turn:
     def __init__(self, session: Session, replaces_reply: bool) -> None:
         self._session = session
@@ -95,24 +121,30 @@ class _Turn:
         session.begin_turn()
         try:
             reply = self._request_reply()
-        except KeyboardInterrupt:
-            partial = "".join(self._pieces).rstrip()
-            if partial and not self._replaces_reply:
-                # The user has read it, and may refer to it.
-                session.chat.add_message("assistant", f"{partial}\n\n{STOPPED}")
-            raise
         except ModelError:
             session.connected = False
-            if self._pieces:
-                session.screen.warn("that reply is incomplete, and was not kept")
+            if self._store_partial(BROKE_OFF):
+                session.screen.warn("that reply is incomplete; /retry replaces it")
+            elif self._pieces and self._replaces_reply:
+                session.screen.warn("that reply is incomplete, so the old one stays")
+            raise
+        except BaseException:  # Ctrl-C, a signal, or a terminal or pipe that closed
+            self._store_partial(STOPPED)
             raise
         self._store(reply)
+
+    def _store_partial(self, last_line: str) -> bool:
+        """Store what was shown, which the user may refer to. Tell whether it was."""
+        partial = "".join(self._pieces).rstrip()
+        if not partial or self._replaces_reply:
+            return False
+        return self._session.chat.add_message("assistant", f"{partial}\n\n{last_line}")
 
     def _store(self, reply: Reply) -> None:
         session = self._session
         chat = session.chat
         if self._replaces_reply:
-            _drop_reply(chat)
+            chat.retract_reply()
             chat.build_prompt()  # the server's count is compared with the latest one
         usage = chat.record_usage(reply.usage)
         session.last_usage = usage
@@ -159,7 +191,7 @@ class _Turn:
         session = self._session
         chat = session.chat
         if self._replaces_reply:
-            chat = _copy_without_reply(chat, session.audience)
+            chat = copy_without_reply(chat, session.audience)
         try:
             prompt = chat.build_prompt(max_tokens=session.max_tokens)
         except BudgetError:
@@ -190,61 +222,3 @@ class _Turn:
             # A guess that did not help must not outlive this message.
             session.configure(budget=budget)
             raise
-
-
-class _ScratchStore(MemoryStore):
-    """Holds a copy of a conversation, which borrows the original's snapshots."""
-
-    def __init__(self, original: Conversation) -> None:
-        super().__init__()
-        self._original = original
-
-    def snapshots(self, handle: Handle, kind: str) -> list[bytes]:
-        store = self._original.store
-        if not isinstance(store, SnapshotStore):
-            return []
-        return store.snapshots(self._original.handle, kind)
-
-    def put_snapshot(
-        self, handle: Handle, kind: str, start: int, end: int, data: bytes
-    ) -> None:
-        """Keep nothing, since a copy is used once."""
-
-
-class _Copy(Chat):
-    """A copy of a conversation, which recalls the others from the original's store."""
-
-    def __init__(
-        self, original: Conversation, store: Store, audience: Audience
-    ) -> None:
-        self._original = original
-        super().__init__(original.id, store=store, audience=audience)
-
-    def _past(self) -> PastCache | None:
-        return self._original._past()
-
-
-def _copy_without_reply(chat: Conversation, audience: Audience) -> Chat:
-    """Return a copy in memory, as it was before the last reply."""
-    events = chat.store.read(chat.handle, 0)
-    notes = None
-    if chat.user:
-        _, notes = chat.store.notes(chat.user)
-    store = _ScratchStore(chat)
-    store.append(store.open(chat.id, chat.user), 0, events, notes or ())
-    copy = _Copy(chat, store, audience)
-    _drop_reply(copy)
-    return copy
-
-
-def _drop_reply(chat: Conversation) -> None:
-    """Retract the last reply, and leave the message that it answered."""
-    times = chat.times
-    pins = chat.pins
-    # A rewind takes the whole turn, so its user message is put back with its time.
-    turn = chat.rewind()
-    chat.add_message(turn[0], at=times[-len(turn)])
-    # That brings back any rule in it that the user had unpinned.
-    for pin in chat.pins:
-        if pin not in pins:
-            chat.unpin(pin)

@@ -54,10 +54,7 @@ def retry(session: Session, _: str) -> None:
 
 
 def undo(session: Session, _: str) -> None:
-    if not turns.has_user_message(session):
-        raise InputError("there is nothing to undo")
-    turn = session.chat.rewind()
-    session.last_prompt = None
+    turn = turns.undo(session)
     text = codec_named(session.chat.format).read(turn[0]).text
     words = own_words(text).strip() or text
     session.screen.say(f"Took back: {one_line(words, 60)}")
@@ -92,7 +89,8 @@ def _last_reply(session: Session) -> str:
     codec = codec_named(session.chat.format)
     for message in map(codec.read, reversed(session.chat.messages)):
         if message.role == "assistant" and message.text:
-            return message.text.removesuffix(turns.STOPPED).rstrip()
+            text = message.text.removesuffix(turns.STOPPED)
+            return text.removesuffix(turns.BROKE_OFF).rstrip()
     raise InputError("there is no reply to copy yet")
 
 

@@ -1,14 +1,16 @@
-"""Standing rules: those that a user pins for every conversation of theirs.
+"""The terminal's conversation: the library's, with standing rules and retries.
 
-Each is stored as a memory, so `forget`, `redact` and deleting the user reach it. It is
-never copied into a log, so one that is retired leaves every conversation at once.
-Any other program with this store and user loads it as a memory, for every message.
+A standing rule is one that a user pins for every conversation of theirs. It is stored
+as a memory, so `forget`, `redact` and deleting the user reach it. It is never copied
+into a log, so one that is retired leaves every conversation at once. Any other program
+with this store and user loads it as a memory, for every message.
 """
 
 import time
 
 from context_mode import Conversation, Memory, Pin
 from context_mode.conversation.conversation import accept_text
+from context_mode.conversation.log_cache import Change
 from context_mode.planning.request import Request
 from context_mode.strategies.user_facts.extraction import RULE_SLOT
 
@@ -32,6 +34,11 @@ class Chat(Conversation):
         rule = Memory(text, at=time.time(), always=True, slot=RULE_SLOT)
         self._users_memories().add(self.handle, rule)
         return Pin(text)
+
+    def retract_reply(self) -> None:
+        """Retract what follows the last user message, which stays as it was stored."""
+        log = self._log
+        log.write(lambda: Change([{"kind": "retract", "length": log.users[-1] + 1}]))
 
     def _request(self, now: float | None) -> Request:
         request = super()._request(now)
