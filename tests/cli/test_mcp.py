@@ -12,6 +12,7 @@ from support import exports
 
 import context_mode as cm
 from context_mode.conversation.audience import PROXIED
+from context_mode.stores import Note
 
 
 def session(*calls, flags=()):
@@ -107,6 +108,23 @@ def test_what_may_not_cross_is_not_found():
     assert "Porto" in found
     for hidden in ("INV-7731", "hunter2", "bit me"):
         assert hidden not in found
+
+
+def test_what_an_earlier_release_stored_is_searched_only_on_request():
+    """It may be talk with a local model, since that release recorded no server."""
+    store = cm.open_store()
+    text = "I'm allergic to peanuts."
+    handle = store.open("old", "mei")
+    event = {"kind": "message", "at": 1e9, "message": {"role": "user", "content": text}}
+    memory = {"text": text, "at": 1e9, "conversation": "old", "message": 0}
+    store.append(handle, 0, [event], [Note("k", memory, "old")])
+
+    (found,) = session(search("peanuts"))
+    assert "peanuts" not in found
+    assert "--recall-all" in found
+    (found,) = session(search("peanuts"), flags=["--recall-all"])
+    assert found.count(text) == 2
+    assert "--recall-all" not in found
 
 
 def test_a_memory_reaches_conversations_until_it_is_forgotten():

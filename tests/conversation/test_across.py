@@ -5,7 +5,7 @@ import sys
 from datetime import timedelta
 
 import pytest
-from support.prompts import MORNING, whole_text
+from support.prompts import MORNING, talk, whole_text
 from support.store_fixtures import PLACES
 from support.stores import ReleasedStore, fill
 
@@ -229,6 +229,31 @@ def test_an_audience_hears_only_what_was_said_to_it(store):
     heard = sees(opened(store, "b", audience=Audience("hosted", hears_all=True)))
     assert COMPLAINT in heard
     assert "OLD-1" in heard
+
+
+def test_a_memory_from_an_unrecorded_server_is_held_back(store):
+    allergy = "I'm allergic to peanuts."
+    hosted = Audience("hosted")
+    old = opened(store, "old", budget=1000)
+    old.add_message("user", allergy, at=MORNING)
+    old.add_messages(talk(40), at=MORNING)
+    old.remember("I live in Porto.")
+    asking = opened(store, "b", audience=hosted)
+    assert "peanuts" not in sees(asking)
+    assert "Porto" in sees(asking)
+    assert [memory.text for memory in asking.held_back] == [allergy]
+
+    told = [
+        opened(store, "c"),
+        opened(store, "d", audience=Audience("hosted", hears_all=True)),
+        opened(store, "old", audience=hosted),  # its own conversation goes there anyway
+    ]
+    for chat in told:
+        assert allergy in sees(chat)
+        assert chat.held_back == []
+    assert "peanuts" not in sees(asking)
+    asking.add_message("user", allergy)
+    assert asking.held_back == []
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from itertools import starmap, takewhile
 from typing import Any, NamedTuple
 
-from context_mode.conversation.audience import audiences_in
+from context_mode.conversation.audience import UNNAMED, audiences_in
 from context_mode.conversation.decisions import FIELDS, Decisions
 from context_mode.conversation.log_cache import Change, LogCache
 from context_mode.conversation.user_memories import (
@@ -121,15 +121,16 @@ class Archive(NamedTuple):
         index = note.value.get("message", -1)
         if index not in range(len(self.messages)) or "text" not in note.value:
             return note
-        if audience := self.messages[index].get("audience"):
-            return replace(note, value=note.value | {"audience": audience})
-        return note
+        audience = self.messages[index].get("audience")
+        return replace(note, value=note.value | {"audience": audience})
 
 
 def archive_of(transcript: Transcript) -> Archive:
     """Check everything, so that nothing of a bad file is stored."""
     messages = _message_events(transcript)
     if not transcript.saved:
+        for event in messages:
+            event["audience"] = UNNAMED
         return Archive(transcript.format, messages, _format_decisions(transcript))
     try:
         return _saved_archive(transcript, messages)

@@ -5,6 +5,10 @@ from typing import NamedTuple
 
 from context_mode.stores.base import Event
 
+# What is stored as the audience of a program or an import that names none. Where the
+# field is missing, nobody knows: it may have been said to a local model.
+UNNAMED = ""
+
 
 class Audience(NamedTuple):
     """The receiver of a conversation's prompts, such as one model server.
@@ -22,11 +26,11 @@ class Audience(NamedTuple):
 
 
 def audiences_in(events: Iterable[Event]) -> list[str | None]:
-    """Return to whom each message of a log was said, if that was recorded."""
+    """Return to whom each message of a log was said, if that was named."""
     names: list[str | None] = []
     for event in events:
         if event["kind"] == "message":
-            names.append(event.get("audience"))
+            names.append(event.get("audience") or None)
         elif event["kind"] == "retract":
             del names[event["length"] :]
     return names

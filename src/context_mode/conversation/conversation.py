@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from typing import Any, Self, Unpack
 
 from context_mode.conversation import archive
-from context_mode.conversation.audience import PROXIED, Audience
+from context_mode.conversation.audience import PROXIED, UNNAMED, Audience
 from context_mode.conversation.choices import Choices
 from context_mode.conversation.erasing import redact_conversation, redact_user
 from context_mode.conversation.log_cache import Change, LogCache
@@ -444,6 +444,13 @@ class Conversation:
             return []
         return self._memories.memories().current(time.time())
 
+    @property
+    def held_back(self) -> list[Memory]:
+        """The memories that don't load here, since its audience never heard them."""
+        if self._memories is None:
+            return []
+        return self._memories.held_back(self._audience, self.id, time.time())
+
     def remember(
         self,
         text: str,
@@ -660,7 +667,7 @@ class Conversation:
         decisions = self._log.decisions
         memories = None
         if self._memories is not None:
-            memories = self._memories.memories(self._audience)
+            memories = self._memories.memories(self._audience, self.id)
         return Request(
             now=now,
             conversation=self.id,
@@ -724,13 +731,14 @@ class Conversation:
         return True
 
     def _addition(self, messages: list[Message], at: float, id: str | None) -> Change:
+        audience = self._audience.name if self._audience else UNNAMED
         events: list[Event] = []
         for message in messages:
-            events.append({"kind": "message", "at": at, "message": message.payload})
+            event = {"kind": "message", "at": at, "message": message.payload}
+            event["audience"] = audience
             if message.quoted:
-                events[-1]["quoted"] = True
-            if self._audience:
-                events[-1]["audience"] = self._audience.name
+                event["quoted"] = True
+            events.append(event)
         if id is not None:
             events[0]["id"] = id
         if has_signed_thinking(messages):
@@ -742,7 +750,7 @@ class Conversation:
         log = self._log
         times = [at] * len(messages)
         addition = Addition(
-            self.handle, messages, times, log.messages, log.stage, self._audience
+            self.handle, messages, times, log.messages, log.stage, audience
         )
         notes = self._memories.notes_for(addition, self._settings().find_memories)
         return Change(events, notes)
@@ -797,9 +805,11 @@ def _accept_name(value: object, name: str) -> str:
 
 
 def _accept_audience(given: object) -> Audience | None:
-    if given is None or (isinstance(given, Audience) and isinstance(given.name, str)):
+    if given is None:
+        return None
+    if isinstance(given, Audience) and isinstance(given.name, str) and given.name:
         return given
-    raise SettingsError(f"audience must be an Audience, not {given!r:.60}")
+    raise SettingsError(f"audience must be an Audience with a name, not {given!r:.60}")
 
 
 def _accept_summarizer(given: Summarizer | str | None) -> Summarizer | None:

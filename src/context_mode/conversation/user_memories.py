@@ -47,7 +47,7 @@ class Addition(NamedTuple):
     earlier: Sequence[Message] = ()  # those that the log holds
     # It may read the whole log, so it is called only if need be.
     stage_before: Callable[[], Stage] = lambda: Stage.NONE
-    audience: Audience | None = None
+    audience: str | None = None  # its name, as the messages are stored with it
 
 
 class _UserTurn(NamedTuple):
@@ -66,6 +66,19 @@ class _Kept(NamedTuple):
     parts: PartMatters | None
 
 
+class _Reader(NamedTuple):
+    """Who is given memories: an audience, in one conversation."""
+
+    audience: Audience | None = None
+    conversation: str | None = None
+
+    def hears(self, kept: _Kept) -> bool:
+        if self.audience is None or self.audience.hears(kept.audience):
+            return True
+        is_by_hand = kept.memory.message is None
+        return is_by_hand or kept.memory.conversation == self.conversation
+
+
 class _Notes:
     """One version of a user's notes."""
 
@@ -75,7 +88,8 @@ class _Notes:
         self.kept = [_read_kept(note) for note in notes if not _is_mark(note)]
         self.forgotten = Forgotten(map(_read_mark, filter(_is_mark, notes)))
         self.characters = _weight_of(notes)
-        self._by_audience: dict[Audience | None, Memories] = {}
+        self._sources = _sources_of(self.kept)
+        self._by_reader: dict[_Reader, Memories] = {}
 
     def replaced_by(self, version: str, notes: list[Note]) -> "_Notes":
         """Return the next version, given all of its notes."""
@@ -93,18 +107,29 @@ class _Notes:
         more.notes = self.notes + added
         more.kept = self.kept + kept
         more.characters += _weight_of(added)
-        # It is copied first, since another thread may add an audience.
-        more._by_audience = {
-            audience: _with_kept(memories, kept, audience)
-            for audience, memories in self._by_audience.copy().items()
+        more._sources = self._sources | _sources_of(kept)
+        # It is copied first, since another thread may add a reader.
+        more._by_reader = {
+            reader: _with_kept(memories, kept, reader)
+            for reader, memories in self._by_reader.copy().items()
         }
         return more
 
-    def memories(self, audience: Audience | None) -> Memories:
-        if audience not in self._by_audience:
+    def memories(self, audience: Audience | None, conversation: str | None) -> Memories:
+        reader = self._reader(audience, conversation)
+        if reader not in self._by_reader:
             empty = Memories((), forgotten=self.forgotten)
-            self._by_audience[audience] = _with_kept(empty, self.kept, audience)
-        return self._by_audience[audience]
+            self._by_reader[reader] = _with_kept(empty, self.kept, reader)
+        return self._by_reader[reader]
+
+    def _reader(self, audience: Audience | None, conversation: str | None) -> _Reader:
+        """Leave out what makes no difference, so that most readers share an index."""
+        if audience is None or audience.hears_all:
+            return _Reader()
+        for source, said_to in self._sources:
+            if source == conversation and not audience.hears(said_to):
+                return _Reader(audience, conversation)
+        return _Reader(audience)
 
 
 class UserMemories:
@@ -120,9 +145,20 @@ class UserMemories:
         memories: UserMemories = cache.shared(key, lambda: cls(store, user))
         return memories
 
-    def memories(self, audience: Audience | None = None) -> Memories:
-        """Return all that is known, or what may be told to this audience."""
-        return self._current_notes().memories(audience)
+    def memories(
+        self, audience: Audience | None = None, conversation: str | None = None
+    ) -> Memories:
+        """Return all that is known, or what an audience may hear in a conversation."""
+        return self._current_notes().memories(audience, conversation)
+
+    def held_back(
+        self, audience: Audience | None, conversation: str | None, now: float
+    ) -> list[Memory]:
+        """Return the current memories that it may not hear there."""
+        told = self.memories(audience, conversation).current(now)
+        heard = {wording(memory.text) for memory in told}
+        known = self.memories().current(now)
+        return [memory for memory in known if wording(memory.text) not in heard]
 
     def entries(self) -> list[Memory]:
         """Return every memory that is not forgotten, expired and repeated ones too."""
@@ -149,7 +185,7 @@ class UserMemories:
         return notes
 
     def notes(
-        self, handle: Handle, memories: list[Memory], audience: Audience | None = None
+        self, handle: Handle, memories: list[Memory], audience: str | None = None
     ) -> list[Note]:
         """Return their notes. What was forgotten stays so, unless it is said again."""
         if not memories:
@@ -264,17 +300,19 @@ def loaded_mark_notes(marks: Sequence[Mark], handle: Handle) -> list[Note]:
     ]
 
 
-def _with_kept(
-    memories: Memories, kept: list[_Kept], audience: Audience | None
-) -> Memories:
-    """Return some memories, with those of `kept` that the audience may hear."""
+def _sources_of(kept: list[_Kept]) -> set[tuple[str | None, str | None]]:
+    """Return the conversations that they were found in, each with an audience."""
+    found = (each for each in kept if each.memory.message is not None)
+    return {(each.memory.conversation, each.audience) for each in found}
+
+
+def _with_kept(memories: Memories, kept: list[_Kept], reader: _Reader) -> Memories:
+    """Return some memories, with those of `kept` that the reader may hear."""
     entries = []
     news = []
     natures = {}
     parts_by_text = {}
-    for memory, matters, said_to, nature, parts in kept:
-        if audience and said_to and not audience.hears(said_to):
-            continue
+    for memory, matters, _, nature, parts in filter(reader.hears, kept):
         if nature:
             natures[memory.text] = nature
         if parts:
@@ -340,7 +378,7 @@ def _news_notes(addition: Addition, source: Memory) -> list[Note]:
 
 
 def _note(
-    handle: Handle, memory: Memory, audience: Audience | None, prefix: str = ""
+    handle: Handle, memory: Memory, audience: str | None, prefix: str = ""
 ) -> Note:
     """Return a memory's note.
 
@@ -354,8 +392,7 @@ def _note(
     value = _fields(replace(memory, conversation=handle.id, key=key))
     value["nature"] = list(nature_of_note(memory.text))
     value["parts"] = list(map(list, part_matters(memory.text)))
-    if audience:
-        value["audience"] = audience.name
+    value["audience"] = audience
     return Note(key, value, owner)
 
 

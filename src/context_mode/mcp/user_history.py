@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from context_mode.conversation.audience import Audience
+from context_mode.conversation.audience import UNNAMED, Audience
 from context_mode.conversation.conversation import accept_text
 from context_mode.conversation.past_cache import PastCache
 from context_mode.conversation.user_memories import UserMemories, mark_note
@@ -16,24 +16,29 @@ from context_mode.strategies.user_facts.forgetting import Mark
 from context_mode.strategies.user_facts.secrets import shows_secret
 from context_mode.text.labels import Labels, escape
 from context_mode.text.sentences import sentences
+from context_mode.text.times import DAY
 
 # No conversation has this id, so a search leaves none out as its own.
 _NO_CONVERSATION = ""
 _SOURCE = "mcp"  # where a memory says that it came from
 # A sentence is among this many of the matches for its own words.
 _MATCHES_TO_FORGET = 50
-_DAY_SECONDS = 24 * 60 * 60
+_HELD_BACK = (
+    "Some memories are held back, and may concern health or safety. They came from "
+    "`context-mode chat` or release 0.1.0, and may have been told to a local model "
+    "only. The user can allow them by starting this server with --recall-all."
+)
 
 
 class _HostModel(Audience):
     """The model of an MCP host, whose server we don't know.
 
     It hears what was imported or stored by a program, but not what was said to a named
-    server, which may have been a local one.
+    or an unrecorded server, which may have been a local one.
     """
 
     def hears(self, name: str | None) -> bool:
-        return name is None or super().hears(name)
+        return name == UNNAMED or super().hears(name)
 
 
 class UserHistory:
@@ -65,7 +70,11 @@ class UserHistory:
             sections.append(self._dated(matches, memories, now))
         if quotes:
             sections.append(f"# Quotes from earlier conversations\n{quotes}")
-        return "\n\n".join(sections) or self._nothing_found()
+        if not sections:
+            sections.append(self._nothing_found())
+        if self._notes.held_back(self._audience, None, now):
+            sections.append(_HELD_BACK)
+        return "\n\n".join(sections)
 
     def remember(self, text: str, keywords: Sequence[str], days: float | None) -> str:
         """Add a memory, which expires after `days` if that is given."""
@@ -79,7 +88,7 @@ class UserHistory:
         now = time.time()
         expires = None
         if days is not None:
-            expires = now + days * _DAY_SECONDS
+            expires = now + days * DAY
         source = Handle(_SOURCE, "", self._user)
         self._notes.add(source, by_hand(text, now, words, expires))
         return f"Remembered: {text}"
