@@ -59,6 +59,8 @@ class Session:
         self._created_here = False
         self._has_summarizer = True  # not between a switch and the next turn
         self._chosen: dict[str, Any] = {}  # the settings for a new conversation
+        # The conversation and the server for which held-back memories were looked for.
+        self._checked_held_back: tuple[str, str] | None = None
         # The settings before each switch, under the address that they were for.
         self._settings_at: dict[str | None, dict[str, Any]] = {}
         self._start(config.settings | providers.changes_for(provider, None))
@@ -148,6 +150,18 @@ class Session:
         """Let the summariser read the history, now that the user sends it there."""
         if not self._has_summarizer:
             self._reopen(with_summarizer=True)
+
+    def tell_of_held_back(self) -> None:
+        """Say once what this server is not told, since an allergy may be among it."""
+        checked = self.id, str(self.server)
+        if checked == self._checked_held_back:
+            return
+        self._checked_held_back = checked
+        if count := len(self.chat.held_back):
+            self.screen.warn(
+                f"{count:,} of your memories came from elsewhere, and this server is "
+                "not told of them; /memories lists them, and --recall-all allows them"
+            )
 
     def summarise_with(self, model: str) -> None:
         """Have the digest written by a model of the present provider."""

@@ -119,6 +119,7 @@ class _Turn:
     def run(self) -> None:
         session = self._session
         session.begin_turn()
+        session.tell_of_held_back()
         try:
             reply = self._request_reply()
         except ModelError:

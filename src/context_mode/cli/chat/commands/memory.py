@@ -50,14 +50,22 @@ def unpin(session: Session, choice: str) -> None:
 
 
 def memories(session: Session, _: str) -> None:
+    held_back = {memory.text for memory in session.chat.held_back}
     rows = []
     for number, memory in enumerate(session.chat.memories, 1):
         loads = "always" if memory.always else "when relevant"
+        if memory.text in held_back:
+            loads = "held back"
         rows.append((str(number), loads, memory.text))
     if rows:
         session.screen.table(rows, ("cyan", "dim", ""))
     else:
         session.screen.say("Nothing is remembered yet. /remember adds something.")
+    if held_back:
+        session.screen.note(
+            "What is held back was not said to this server. /remember TEXT tells every "
+            "server, and --recall-all allows all of it."
+        )
 
 
 def remember(session: Session, text: str) -> None:
