@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support.chatting import configure, latest, said
+from support.chatting import configure, latest, said, sitting
 from support.upstream import MODEL, Answer, Upstream, failure, unused_url
 
 import context_mode as cm
@@ -378,3 +378,17 @@ def test_a_retry_in_a_long_conversation_is_sent_the_same_prompt(run, upstream):
         upstream.requests[-1].json["messages"] == first
         and "Crate 124 is here." in first[-1]["content"]
     )
+
+
+def test_piped_input_that_would_be_garbled_is_refused(run, upstream):
+    text = "请总结这份报告的主要内容，并列出三个要点。" * 3
+    assert "UTF-8" in run("chat", "Sum up", input=text.encode("gbk"), status=1).stderr
+    assert upstream.chats == []
+
+
+def test_a_loaded_request_keeps_its_system_prompt(upstream):
+    messages = [{"role": "user", "content": "Hi"}]
+    body = {"system": "Answer as a pirate.", "messages": messages}
+    Path("body.json").write_text(json.dumps(body))
+    sitting("/load body.json", "/retry")
+    assert upstream.chats[0]["messages"][0]["content"] == "Answer as a pirate."

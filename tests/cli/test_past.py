@@ -1,6 +1,7 @@
 """What the terminal recalls from other conversations, and how it erases a text."""
 
 import pytest
+from support.chatting import configure, sitting
 from support.stores import stored_bytes
 from support.upstream import Answer, Upstream
 
@@ -76,3 +77,29 @@ def test_redact_names_what_is_wrong_and_changes_nothing(run, complained):
     assert "nothing is stored" in run("redact", "a", "--user", "x", status=1).output
     assert "not found" in run("redact", "Peanuts", complained).output
     assert b"peanuts" in stored_bytes(cm.open_store())
+
+
+def test_the_text_to_redact_may_come_as_windows_pipes_it(run, complained):
+    result = run("redact", "-", complained, input="peanuts\r\n".encode("utf-8-sig"))
+    assert "Redacted it in 1 place." in result.output
+    assert "UTF-8" in run("redact", "-", complained, input=b"caf\xe9", status=1).output
+
+
+def test_the_user_is_told_of_memories_that_are_held_back(run, complained):
+    assert run("chat", "Hello").stderr == ""
+    with Upstream(window=2048) as other:
+        elsewhere = ("chat", "--base-url", other.url)
+        assert "1 of your memories" in run(*elsewhere, "Name a snack.").stderr
+        assert "held back" in run(*elsewhere, "/memories").stdout
+        assert run(*elsewhere, "--recall-all", "Hello").stderr == ""
+
+        run(*elsewhere, "/remember I'm allergic to peanuts.")
+        assert run(*elsewhere, "Name a snack.").stderr == ""
+        assert "peanuts" in str(other.chats[-1])
+
+
+def test_it_is_told_once_for_each_server(complained, capsys):
+    with Upstream(window=2048) as other:
+        configure(f'[providers.other]\nbase_url = "{other.url}"')
+        sitting("Hello", "/provider other", "Name a snack.", "Another.")
+    assert capsys.readouterr().err.count("1 of your memories") == 1

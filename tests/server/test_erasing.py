@@ -95,3 +95,15 @@ def test_an_account_with_no_state_folder_can_erase(serve, monkeypatch, tmp_path)
     assert client.post("/users/alice/redact", json={"text": "door"}).status_code == 200
     assert client.delete("/conversations/a").status_code == 204
     assert client.delete("/users/alice").status_code == 204
+
+
+def test_a_kept_proxied_conversation_takes_no_messages_and_no_rewind(serve):
+    client = serve(keep_proxied=True)
+    client.complete(SAID, user="alice")
+    (listed,) = until(lambda: client.get("/conversations").json())
+    path = f"/conversations/{listed['id']}"
+    until(lambda: client.get(path).json()["turns"])
+    assert client.post(f"{path}/messages", json={"messages": SAID}).status_code == 409
+    assert client.post(f"{path}/rewind").status_code == 409
+    assert client.get(f"{path}/messages").json() == SAID
+    assert client.get(f"{path}/memories").json() == []

@@ -14,7 +14,9 @@ from context_mode.cli.screen import Screen
 from context_mode.cli.stores import chosen_store, open_existing
 from context_mode.conversation.conversation import accept_text
 from context_mode.conversation.erasing import redact_user
+from context_mode.files import text_in
 from context_mode.formats import codec_named
+from context_mode.formats.exports.fields import located
 from context_mode.stores import Store
 
 
@@ -108,7 +110,8 @@ def redact_command(
     if bool(ids) == bool(user):
         raise click.UsageError("Give either the ids of conversations, or --user.")
     if text == "-":
-        text = sys.stdin.read()
+        with located("standard input"):
+            text = text_in(sys.stdin.buffer.read())
     text = accept_text(text, "the text to redact")
     opened_store = chosen_store(store)
     count = 0

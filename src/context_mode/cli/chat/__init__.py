@@ -32,6 +32,10 @@ from context_mode.messages.values import MAX_MESSAGE_CHARACTERS
 from context_mode.stores import Store
 from context_mode.text.fences import fenced
 
+# A diff or a log may hold so many bytes of another encoding, and still be read.
+_STRAY_BYTES = 10
+_STRAY_SHARE = 0.05
+
 
 @click.command("chat")
 @click.argument("words", nargs=-1, metavar="[PROMPT]")
@@ -237,7 +241,14 @@ def _read_piped() -> str:
             f"the piped input is over the limit of {MAX_MESSAGE_CHARACTERS:,} bytes; "
             "send a part of it"
         )
-    return decoded(data, "replace").rstrip()
+    text = decoded(data, "replace").rstrip()
+    unreadable = text.count("\ufffd") - data.count("\ufffd".encode())
+    if unreadable > max(_STRAY_BYTES, len(text) * _STRAY_SHARE):
+        raise InputError(
+            "the piped input is not UTF-8 text; convert it, or attach an image or a "
+            "PDF with -f FILE"
+        )
+    return text
 
 
 def _latest_id(store: Store, user: str) -> str:

@@ -144,6 +144,7 @@ async def add_messages(id: PathText, body: NewMessages, services: ServicesDep) -
 
     A new id starts a conversation.
     """
+    refuse_if_proxied(id)
     # They are checked first, so that bad ones leave no empty conversation behind.
     await services.run(_check_messages, services, id, body.messages)
     conversation = await services.run(services.open_or_create, id, body.user)
@@ -169,6 +170,7 @@ async def rewind(
     conversation: StoredConversation, body: Rewind, services: ServicesDep
 ) -> Response:
     """Retract the last turns, once any under way has ended, and return them."""
+    refuse_if_proxied(conversation.id)
     async with services.locks.hold(conversation.handle):
         retracted = await services.run(conversation.rewind, body.turns)
     return JSONResponse(retracted)

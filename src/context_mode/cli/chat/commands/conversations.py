@@ -115,7 +115,9 @@ def _store_copy(session: Session, name: str) -> str:
     require_spoken(transcript.format, f"the format of {path}")
     # It gets a new id, since the conversation that was saved may still be in the store.
     id = new_id()
-    Conversation.load(transcript, id, store=session.store, user=session.user)
+    Conversation.load(
+        transcript, id, store=session.store, user=session.user, system=transcript.system
+    )
     return id
 
 
