@@ -8,7 +8,7 @@ import pytest
 from support.serving import talk, until
 from support.upstream import Answer, event, failure, tool_call, unused_url
 
-from context_mode.server import limits, proxied, proxy_turn
+from context_mode.server import limit_tracker, proxied, relayed_reply
 
 ROUTE = "/v1/chat/completions"
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -212,7 +212,7 @@ def test_a_stream_is_relayed_as_it_comes(serve, upstream):
 def test_the_status_goes_out_while_a_slow_model_is_still_silent(
     serve, upstream, monkeypatch
 ):
-    monkeypatch.setattr(proxy_turn, "_OPENING_SECONDS", 0.05)
+    monkeypatch.setattr(relayed_reply, "_OPENING_SECONDS", 0.05)
     upstream.script(Answer(events=[WORD, DONE], stall_after=0))
     client = serve(budget=500)
     body = {"messages": HELLO, "stream": True}
@@ -376,7 +376,7 @@ def test_model_names_do_not_become_labels(serve):
 
 
 def test_learned_limits_are_bounded(serve, upstream, monkeypatch):
-    monkeypatch.setattr(limits, "_MAX_ENTRIES", 2)
+    monkeypatch.setattr(limit_tracker, "_MAX_ENTRIES", 2)
     upstream.window = 1000
     client = serve()
     client.complete(talk(60))

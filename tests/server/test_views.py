@@ -276,7 +276,6 @@ def test_turn_numbers_outlast_the_oldest_records(serve, monkeypatch):
         client.say(f"Question {number}")
     overview = client.get("/conversations/c").json()
     assert [call["turn"] for call in overview["turns"]] == [3, 4, 5]
-    assert overview["first_turn"] == 3
     assert view(client, 4)["history"][-1]["blocks"][0]["text"] == "Question 4"
     assert client.get("/conversations/c/turns/2/view").status_code == 404
 

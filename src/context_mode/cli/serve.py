@@ -10,9 +10,9 @@ from context_mode.errors import MissingExtraError
 from context_mode.llm import Endpoint
 from context_mode.server.config import Config
 from context_mode.server.tokens import dashboard_link
+from context_mode.text.times import DAY
 
 _MEGABYTE = 1_000_000
-_DAY_SECONDS = 24 * 60 * 60
 
 
 @click.command("serve")
@@ -100,7 +100,7 @@ _DAY_SECONDS = 24 * 60 * 60
 )
 @click.option(
     "--timeout",
-    type=click.FloatRange(0, _DAY_SECONDS, min_open=True),
+    type=click.FloatRange(0, DAY, min_open=True),
     default=Config.timeout,
     show_default=True,
     metavar="SECONDS",

@@ -23,12 +23,11 @@ from context_mode.server.config import Config
 from context_mode.server.errors import malformed
 from context_mode.server.limits import UNLIMITED, RequestLimits
 from context_mode.server.parsing import parse_request
+from context_mode.server.schemas import MAX_MODEL_CHARACTERS
 from context_mode.stateless import plan, plan_with, request_for
 
 MODE_HEADER = "X-Context-Mode"
 
-# A model's name is a key of what we remember, so its length is bounded.
-_MAX_MODEL_CHARACTERS = 256
 # Claude Code and Codex tell their conversations apart with these.
 _SESSION_HEADERS = (
     "x-claude-code-session-id",
@@ -198,7 +197,7 @@ def _read_model(model: object) -> str | None:
         return None
     if not isinstance(model, str):
         raise malformed("it must be a string", "model")
-    return model[:_MAX_MODEL_CHARACTERS]
+    return model[:MAX_MODEL_CHARACTERS]
 
 
 def _read_mode(name: str) -> Mode:

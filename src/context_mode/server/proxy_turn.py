@@ -1,6 +1,5 @@
 """One proxied model call: fit the request, relay the reply, and learn from it."""
 
-import asyncio
 import logging
 import time
 from contextlib import AbstractAsyncContextManager
@@ -18,7 +17,7 @@ from context_mode.server import relay
 from context_mode.server.apis import API
 from context_mode.server.bodies import RequestBody
 from context_mode.server.callers import Caller
-from context_mode.server.errors import APIError, to_api_error
+from context_mode.server.errors import APIError
 from context_mode.server.exchange import REFUSED, Exchange, Failure
 from context_mode.server.fitting import (
     FittedRequest,
@@ -29,16 +28,13 @@ from context_mode.server.fitting import (
 )
 from context_mode.server.limits import UNLIMITED, LearnedLimits, RequestLimits
 from context_mode.server.recording import record_exchange
+from context_mode.server.relayed_reply import RelayedReply
 from context_mode.server.responses import Header, ResponseWriter
 from context_mode.server.services import Services
-from context_mode.server.tasks import stop
 from context_mode.server.upstreams import Upstream
 
 logger = logging.getLogger("context_mode")
 
-# A 200 may turn out to be an overflow, so the status waits for the first bytes. A
-# longer wait would allow more retries, and leave the caller in doubt for longer.
-_OPENING_SECONDS = 2.0
 # A body up to this size is read on the event loop: in 0.2 ms, or 2 ms if it is new. A
 # larger one goes to a thread, which is slower but holds up no other request.
 _MOST_BYTES_READ_AT_ONCE = 256_000
@@ -190,7 +186,7 @@ class ProxyTurn:
                 asked_to_stream=bool(self._request.body.get("stream")),
                 format=api.codec.name,
             )
-            reply = _RelayedReply(api, response, reader, writer, self._our_headers())
+            reply = RelayedReply(api, response, reader, writer, self._our_headers())
             await reply.read_opening()
 
             error = reader.opening_error()
@@ -296,87 +292,6 @@ class ProxyTurn:
             (relay.OUR_PREFIX + f"-{name}".encode(), str(value).encode())
             for name, value in figures.items()
         ]
-
-
-class _RelayedReply:
-    """The upstream's response on its way to the caller, while `reader` reads along."""
-
-    def __init__(
-        self,
-        api: API,
-        response: AsyncResponse,
-        reader: ResponseReader,
-        writer: ResponseWriter,
-        our_headers: list[Header],
-    ) -> None:
-        self._api = api
-        self._response = response
-        self._reader = reader
-        self._writer = writer
-        self._headers = relay.response_headers(response) + our_headers
-        self._unsent = bytearray()
-
-    async def read_opening(self) -> None:
-        """Read all of a failed response, or else the first bytes that say something."""
-        if self._reader.failed:
-            while not self._reader.done:
-                await self._read()
-            return
-        # A time-out would cancel the read, and that closes the connection.
-        reading = asyncio.create_task(self._read_while_blank())
-        try:
-            await asyncio.wait([reading], timeout=_OPENING_SECONDS)
-            if not reading.done():
-                await self._flush()
-            await reading
-        finally:
-            await stop(reading)
-
-    async def relay_answer(self) -> None:
-        """Relay the response until its answer is complete, or proves to be empty."""
-        while not self._reader.said_nothing:
-            await self._flush()
-            if self._reader.done:
-                return
-            await self._read()
-
-    async def relay_rest(self) -> None:
-        """Relay what follows the answer. If there was none, tell the caller so."""
-        if self._reader.said_nothing:
-            cause = "the model server answered 200 and then said nothing"
-            error = ModelError("empty", cause)
-            if not self._writer.started:
-                raise error
-            if self._can_add_event():
-                event = self._api.error_event(to_api_error(error))
-                await self._writer.write(b"\n\n" + event)
-                return
-            await self._flush()
-        await relay.copy_body(self._response, self._writer)
-
-    def _can_add_event(self) -> bool:
-        headers = self._response.headers
-        is_fixed = "content-length" in headers or "content-encoding" in headers
-        return self._reader.is_stream and not is_fixed
-
-    async def _read_while_blank(self) -> None:
-        while self._reader.is_blank and not self._reader.done:
-            await self._read()
-            if self._writer.started:
-                return
-
-    async def _read(self) -> None:
-        chunk = await self._response.read()
-        self._reader.feed(chunk, last=self._response.at_end)
-        self._unsent += chunk
-
-    async def _flush(self) -> None:
-        """Send what has been read, after the status if that has not gone out yet."""
-        if not self._writer.started:
-            await self._writer.start(self._response.status, self._headers)
-        chunk = bytes(self._unsent)
-        self._unsent.clear()
-        await self._writer.write(chunk)
 
 
 def _failure_of(error: ModelError) -> Failure:

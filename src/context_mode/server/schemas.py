@@ -18,7 +18,7 @@ from context_mode.planning.states import Mode, State
 # The answer's id is made from it, and must be within MAX_ID_CHARACTERS too.
 _MAX_MESSAGE_ID_CHARACTERS = 256
 # A model's name is a key of what we remember, so its length is bounded.
-_MAX_MODEL_CHARACTERS = 256
+MAX_MODEL_CHARACTERS = 256
 
 
 def _check_not_blank(text: str) -> str:
@@ -38,7 +38,7 @@ Parts = Annotated[list[dict[str, Any]], Field(min_length=1)]
 Documents = Annotated[list[Any], AfterValidator(_check_documents)]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_ID_CHARACTERS)]
 MessageId = Annotated[str, Field(min_length=1, max_length=_MAX_MESSAGE_ID_CHARACTERS)]
-ModelName = Annotated[str, Field(min_length=1, max_length=_MAX_MODEL_CHARACTERS)]
+ModelName = Annotated[str, Field(min_length=1, max_length=MAX_MODEL_CHARACTERS)]
 Count = Annotated[int, Field(gt=0)]
 Number = Annotated[float, Field(allow_inf_nan=False)]
 
@@ -231,10 +231,6 @@ class Overview:
     observed: bool  # its requests went on unchanged, and its prompts were not sent
     turns: list[AnsweredCall]
     failures: list[FailedCall]
-    first_turn: int = field(init=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "first_turn", self.turns[0].turn if self.turns else 1)
 
 
 @dataclass(frozen=True, slots=True)

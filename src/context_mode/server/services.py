@@ -15,7 +15,7 @@ from context_mode.lru import LRUCache
 from context_mode.server.config import Config
 from context_mode.server.errors import APIError, not_found
 from context_mode.server.lanes import Lanes
-from context_mode.server.limits import LimitTracker
+from context_mode.server.limit_tracker import LimitTracker
 from context_mode.server.locks import TurnLocks
 from context_mode.server.metrics import Metrics
 from context_mode.server.proxied import ProxySessions

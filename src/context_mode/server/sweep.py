@@ -5,7 +5,6 @@ import logging
 import time
 import uuid
 
-from context_mode.conversation.audience import PROXIED_PREFIX
 from context_mode.conversation.conversation import Conversation
 from context_mode.errors import (
     ContextModeError,
@@ -13,14 +12,16 @@ from context_mode.errors import (
     StoreUnavailableError,
 )
 from context_mode.planning.settings import Settings
+from context_mode.server.proxied import is_proxied
 from context_mode.server.services import Services
+from context_mode.text.times import DAY
 
 logger = logging.getLogger("context_mode")
 
 _IDLE_THRESHOLDS = (Settings.idle_after, Settings.freeze_after)
 # The first sweep looks back this far, since no server may have been running. Further
 # would catch more conversations, and open more that were swept already.
-_CATCH_UP_SECONDS = 7 * 24 * 60 * 60
+_CATCH_UP_SECONDS = 7 * DAY
 
 
 async def keep_sweeping(services: Services) -> None:
@@ -40,7 +41,7 @@ async def keep_sweeping(services: Services) -> None:
 async def sweep(services: Services, since: float, now: float) -> None:
     """Sweep the conversations that passed a threshold of idleness in this time."""
     for listing in await services.run(services.store.conversations):
-        if listing.id.startswith(PROXIED_PREFIX):
+        if is_proxied(listing.id):
             continue
         due_times = [listing.updated + idle for idle in _IDLE_THRESHOLDS]
         if any(since < due <= now for due in due_times):
