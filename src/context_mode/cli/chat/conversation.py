@@ -9,6 +9,7 @@ with this store and user loads it as a memory, for every message.
 import time
 
 from context_mode import Conversation, Memory, Pin
+from context_mode.conversation.audience import audiences_in
 from context_mode.conversation.conversation import accept_text
 from context_mode.conversation.log_cache import Change
 from context_mode.planning.request import Request
@@ -22,6 +23,9 @@ def _is_pinned(memory: Memory) -> bool:
 
 class Chat(Conversation):
     """A conversation whose prompts also hold its user's standing rules, as pins."""
+
+    # The revision for which `said_elsewhere` was worked out, and its result.
+    _elsewhere: tuple[object, frozenset[int]] = (None, frozenset())
 
     @property
     def standing_rules(self) -> list[Pin]:
@@ -39,6 +43,20 @@ class Chat(Conversation):
         """Retract what follows the last user message, which stays as it was stored."""
         log = self._log
         log.write(lambda: Change([{"kind": "retract", "length": log.users[-1] + 1}]))
+
+    def said_elsewhere(self) -> frozenset[int]:
+        """Return the places of the messages that were stored with another audience.
+
+        What it adds has its own, so the log is read again only after a rewind.
+        """
+        revision, places = self._elsewhere
+        if revision is not self.revision:
+            revision = self.revision
+            own = (None, self._audience and self._audience.name)
+            names = audiences_in(self.store.read(self.handle, 0))
+            places = frozenset(n for n, name in enumerate(names) if name not in own)
+            self._elsewhere = revision, places
+        return places
 
     def _request(self, now: float | None) -> Request:
         request = super()._request(now)

@@ -10,7 +10,6 @@ from typing import Any
 
 from context_mode import Conversation, SettingsError
 from context_mode.cli.config import Config, Provider, config_path
-from context_mode.conversation.audience import audiences_in
 from context_mode.llm import Endpoint
 from context_mode.llm.summarizer import OPENAI_URL
 
@@ -142,12 +141,6 @@ def last_address(chat: Conversation) -> str | None:
         if event.get("audience"):
             return str(event["audience"])
     return None
-
-
-def said_elsewhere(chat: Conversation, address: str) -> set[int]:
-    """Return the places of the messages that were stored with another address."""
-    addresses = audiences_in(chat.store.read(chat.handle, 0))
-    return {n for n, each in enumerate(addresses) if each not in (None, address)}
 
 
 def needs_other_model(

@@ -11,7 +11,6 @@ from context_mode import (
 )
 from context_mode.cli.chat.attachments import Attachment, user_message
 from context_mode.cli.chat.conversion import message_to_store, messages_to_send
-from context_mode.cli.chat.providers import said_elsewhere
 from context_mode.cli.chat.retrying import copy_without_reply
 from context_mode.cli.chat.session import Session
 from context_mode.cli.overviews import message_count
@@ -176,7 +175,7 @@ class _Turn:
         session.last_prompt = prompt
         session.last_usage = None
         server = session.server
-        foreign = said_elsewhere(session.chat, session.audience.name)
+        foreign = session.chat.said_elsewhere()
         messages = messages_to_send(prompt, server.format, foreign)
         with (
             session.screen.reply() as show,
