@@ -7,6 +7,7 @@ import anthropic
 import openai
 import pytest
 import zstandard
+from click.testing import CliRunner
 from google import genai
 from support.gemini_upstream import GeminiUpstream
 from support.natives import WRITERS, step, translated
@@ -15,7 +16,9 @@ from support.stores import stored_bytes
 from support.upstream import Answer, event, failure, unused_url
 from support.validators import least_tokens, marker_places
 
+from context_mode.cli import main
 from context_mode.formats import CODECS
+from context_mode.server import running
 from context_mode.server.config import Config
 from context_mode.server.private import private_proxy
 from context_mode.stores import open_store
@@ -443,3 +446,29 @@ def test_the_command_reports_what_it_observed_when_it_stops(upstream, tmp_path):
         assert ask("gemini", client.url, history_in("gemini")) == "OK."
     assert sent_history(upstream, "gemini") == history_in("gemini")
     assert "would have been sent" in log.read_text()
+
+
+@pytest.mark.parametrize("api", ["anthropic", "gemini"])
+def test_an_upstream_that_is_not_shared_gets_no_other_apis_key(serve, upstream, api):
+    client = serve(share_upstream=False)
+    with pytest.raises(SDK_ERRORS, match=f"--{api}-upstream"):
+        ask(api, client.url, history_in(api, 1))
+    assert upstream.requests == []
+    assert client.complete(talk(1)).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("variable", "flags", "is_shared"),
+    [
+        ("https://gateway.invalid/v1", [], False),
+        ("http://localhost:8080/v1", [], True),
+        (None, ["--upstream", "https://gateway.invalid/v1"], True),
+    ],
+)
+def test_only_a_remote_server_from_the_environment_is_not_shared(
+    monkeypatch, variable, flags, is_shared
+):
+    configs = []
+    monkeypatch.setattr(running, "serve", lambda config, _: configs.append(config))
+    CliRunner().invoke(main, ["serve", *flags], env={"OPENAI_BASE_URL": variable})
+    assert ("anthropic" in configs[0].upstreams) == is_shared

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from context_mode.cli import options
 from context_mode.errors import MissingExtraError
@@ -119,6 +120,7 @@ def command(max_body: int, **chosen: Any) -> None:
         anthropic_api_key=os.environ.get("ANTHROPIC_API_KEY"),
         gemini_api_key=os.environ.get("GEMINI_API_KEY"),
         max_body=max_body * _MEGABYTE,
+        share_upstream=not _is_remote_default(chosen["upstream"]),
         **given,
     )
     try:
@@ -126,6 +128,14 @@ def command(max_body: int, **chosen: Any) -> None:
     except ModuleNotFoundError as error:
         raise MissingExtraError("server") from error
     serve(config, _announce)
+
+
+def _is_remote_default(upstream: str | None) -> bool:
+    """Tell whether it is on another machine, and only OPENAI_BASE_URL named it."""
+    source = click.get_current_context().get_parameter_source("upstream")
+    if not upstream or source is not ParameterSource.ENVIRONMENT:
+        return False
+    return not Endpoint(upstream).is_loopback
 
 
 def _announce(config: Config) -> None:

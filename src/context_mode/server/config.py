@@ -25,6 +25,9 @@ class Config:
     upstream: str | None = None
     anthropic_upstream: str | None = None
     gemini_upstream: str | None = None
+    # With False, an API that has no server of its own is refused, and `upstream` gets
+    # neither its requests nor its callers' keys.
+    share_upstream: bool = True
     # The operator's key for each of those.
     api_key: str | None = field(default=None, repr=False)
     anthropic_api_key: str | None = field(default=None, repr=False)
@@ -60,17 +63,17 @@ class Config:
 
     @cached_property
     def upstreams(self) -> dict[str, Upstream]:
-        """Where the requests in each provider's API go."""
+        """Where the requests in each provider's API go, if they go anywhere."""
         shared = shared_upstream(self.upstream, self.api_key)
         upstreams = {"openai": shared}
         for provider, url, key in (
             ("anthropic", self.anthropic_upstream, self.anthropic_api_key),
             ("gemini", self.gemini_upstream, self.gemini_api_key),
         ):
-            if self.upstream and not url:
-                upstreams[provider] = shared
-            else:
+            if url or not self.upstream:
                 upstreams[provider] = own_upstream(provider, url, key)
+            elif self.share_upstream:
+                upstreams[provider] = shared
         return upstreams
 
     def _check_access(self) -> None:

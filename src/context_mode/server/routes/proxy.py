@@ -74,7 +74,15 @@ async def _fitted(
 async def _read_call(request: Request) -> ProxyCall:
     """Read a request by hand, since FastAPI's dependencies would slow every turn."""
     services: Services = request.app.state.services
-    upstream = services.config.upstreams[apis.provider_of(request.scope)]
+    provider = apis.provider_of(request.scope)
+    upstream = services.config.upstreams.get(provider)
+    if upstream is None:
+        message = (
+            f"no server is named for {provider.title()}'s API, and the one in "
+            "OPENAI_BASE_URL is not sent your key unasked. Start context-mode with "
+            f"--{provider}-upstream, or with --upstream for every API"
+        )
+        raise APIError(400, "no_upstream", message)
     # The proxy can do anything that a key can, so the operator's needs the token.
     lent = upstream.credentials if has_token(request.scope) else {}
     caller = Caller.of(request.headers, request.query_params.get("key"), lent)
