@@ -16,7 +16,7 @@ from context_mode.messages.message import Entry, Message, Text
 from context_mode.messages.origins import split_briefing
 from context_mode.messages.pairing import CallPairing, Step
 from context_mode.planning.states import PROFILES, Profile
-from context_mode.planning.tasks import Task, next_task
+from context_mode.planning.tasks import Task, Tasks
 from context_mode.strategies.digest import Digest
 from context_mode.strategies.protocols import Found, Retriever, RuleFinder, SearchIndex
 from context_mode.strategies.rules import new_rule_book
@@ -94,7 +94,7 @@ class HistoryIndex:
         self._embedder = embedder
         self._retriever = retriever
         self._recall: SearchIndex | None = None
-        self._tasks: list[Task] = []  # the one that each user message serves
+        self._tasks = Tasks(self.users, self.pairing)
         self._first_system_with: dict[str, int] = {}  # by its text
         self._memos: LRUCache[tuple[int, Hashable], Any] = LRUCache(_MOST_MEMOS)
         # Running totals of tokens, by the number of messages.
@@ -133,7 +133,7 @@ class HistoryIndex:
             firsts.popitem()
         while self.briefings and max(self.briefings) >= length:
             self.briefings.popitem()
-        del self._tasks[len(self.users) :]
+        self._tasks.truncate(len(self.users))
         for totals in (self._said_totals, self._fixed_totals, self._rule_totals):
             del totals[length + 1 :]
         self.finished_steps.truncate(length)
@@ -227,7 +227,7 @@ class HistoryIndex:
         if not turn:
             return ()
         anchor = self.anchor(cut)
-        task = self._tasks[turn - 1]
+        task = self._tasks.of_turn(turn, self.entries)
         return tuple(user for user in task if user < cut and user != anchor)
 
     def task_tokens(self, task: Task) -> int:
@@ -343,9 +343,6 @@ class HistoryIndex:
             self.users.append(index)
         entry = Entry(index, message, tokens, at, turn=len(self.users))
         self.entries.append(entry)
-        if entry.role == "user":
-            task = self._tasks[-1] if self._tasks else ()
-            self._tasks.append(next_task(task, entry, self.entries, self.pairing))
 
         repairs = self.pairing.append(message)
         self._add_to_totals(entry, repairs)
