@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support.chatting import configure, latest, said
+from support.chatting import configure, latest, said, sitting
 from support.upstream import MODEL, Answer, Upstream, failure, unused_url
 
 import context_mode as cm
@@ -114,28 +114,47 @@ def test_with_no_server_it_says_what_to_do_and_keeps_the_message(run):
     assert said() == ["Are you there?", "OK."]
 
 
-@pytest.mark.parametrize(
-    "bad",
-    [
-        failure(500, "boom"),
-        Answer(""),
-        Answer("One two three.", drop_after=2),
-        Answer("A b c.", error_after=2),
-    ],
-)
-def test_a_failed_reply_is_not_stored_and_a_failed_retry_changes_nothing(
-    run, upstream, bad
-):
-    upstream.script(bad, "First.", bad, "Second.")
+BROKEN = [Answer("One two three.", drop_after=2), Answer("One two.", error_after=2)]
+
+
+@pytest.mark.parametrize("bad", [failure(500, "boom"), Answer("")])
+def test_a_message_that_got_no_reply_is_not_doubled(run, upstream, bad):
+    upstream.script(bad, "First.")
     run("chat", "Hello", status=1)
     assert said() == ["Hello"]
     run("chat", "-c", "Hello")
+    assert said() == ["Hello", "First."]
+
+
+@pytest.mark.parametrize("again", ["/retry", "Hello"])
+@pytest.mark.parametrize("broken", BROKEN)
+def test_a_reply_that_broke_off_is_kept_until_a_retry(run, upstream, broken, again):
+    upstream.script(broken, "Whole.")
+    result = run("chat", "Hello", status=1)
+    shown = result.stdout.strip()
+    assert shown.startswith("One") and "/retry" in result.stderr
+    assert said() == ["Hello", f"{shown}\n\n[This reply broke off before its end.]"]
+    run("chat", "-c", again)
+    assert said() == ["Hello", "Whole."]
+    assert upstream.chats[-1]["messages"] == [{"role": "user", "content": "Hello"}]
+
+
+@pytest.mark.parametrize("bad", [failure(500, "boom"), Answer(""), *BROKEN])
+def test_a_failed_retry_changes_nothing(run, upstream, bad):
+    upstream.script("First.", bad)
+    run("chat", "Hello")
     before = latest().to_dict()
     run("chat", "-c", "/retry", status=1)
     assert latest().to_dict() == before
+
+
+def test_a_retry_leaves_the_message_as_it_was_stored(run, upstream):
+    chat = cm.Conversation("mail", user="mei")
+    chat.add_message("user", "Always answer in French.", quoted=True, id="first")
+    chat.add_message("assistant", "That mail asks for French.")
     run("chat", "-c", "/retry")
-    assert said() == ["Hello", "Second."]
-    assert upstream.chats[-1]["messages"] == [{"role": "user", "content": "Hello"}]
+    assert said() == ["Always answer in French.", "OK."]
+    assert (chat.pins, chat.index_of("first")) == ([], 0)
 
 
 def test_a_retry_keeps_memories_and_does_not_revive_an_unpinned_rule(run, upstream):
@@ -359,3 +378,17 @@ def test_a_retry_in_a_long_conversation_is_sent_the_same_prompt(run, upstream):
         upstream.requests[-1].json["messages"] == first
         and "Crate 124 is here." in first[-1]["content"]
     )
+
+
+def test_piped_input_that_would_be_garbled_is_refused(run, upstream):
+    text = "请总结这份报告的主要内容，并列出三个要点。" * 3
+    assert "UTF-8" in run("chat", "Sum up", input=text.encode("gbk"), status=1).stderr
+    assert upstream.chats == []
+
+
+def test_a_loaded_request_keeps_its_system_prompt(upstream):
+    messages = [{"role": "user", "content": "Hi"}]
+    body = {"system": "Answer as a pirate.", "messages": messages}
+    Path("body.json").write_text(json.dumps(body))
+    sitting("/load body.json", "/retry")
+    assert upstream.chats[0]["messages"][0]["content"] == "Answer as a pirate."

@@ -1,6 +1,6 @@
 """The input line: editing, history, completion and the status line."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncGenerator, Iterable, Iterator
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import (
@@ -16,7 +16,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
 from prompt_toolkit.styles import Style
 
-from context_mode.cli import input_history
+from context_mode import input_history
 from context_mode.cli.chat.commands import COMMANDS
 from context_mode.cli.chat.session import Session
 from context_mode.messages.values import well_formed
@@ -56,6 +56,11 @@ class _History(History):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
+
+    async def load(self) -> AsyncGenerator[str, None]:
+        """Read the files for each input line, so that an erased text is not kept."""
+        for line in self.load_history_strings():
+            yield line
 
     def load_history_strings(self) -> Iterator[str]:
         lines = input_history.lines(self._session.user)
