@@ -152,10 +152,27 @@ def test_a_subagents_old_tasks_give_way_to_its_latest():
     history = [user("Read AGENTS.md.")]
     for n in range(100):
         latest = task_from_parent(prose(4, n))
+        latest["content"].append(
+            {"type": "encrypted_content", "encrypted_content": "gA"}
+        )
         history += [latest, *reads([n]), *WRITER.reply("Done.")]
     fitted = cm.fit([*history[:-1], *reads(range(100, 140))], 2000)
     assert latest in fitted
     assert sum(item.get("type") == "agent_message" for item in fitted) < 10
+
+
+def test_a_subagents_report_is_shrunk_and_recalled():
+    finding = "The import fails because libzorp is missing."
+    report = task_from_parent("")
+    report["content"][0]["text"] = f"{prose(200, 1)}\n{finding}\n{prose(200, 2)}"
+    history = [user("Have an agent look into it."), *reads([0]), report]
+
+    shrunk = cm.fit(history, 1000)[-1]
+    assert shrunk | {"content": None} == report | {"content": None}
+    assert [block["type"] for block in shrunk["content"]] == ["input_text"]
+
+    history += [*reads(range(1, 30)), *WRITER.reply("Done."), user("Why libzorp?")]
+    assert finding in cm.fit(history, 2000)[-1]["content"]
 
 
 SCRIPT = "".join(f'print("row {n}")\n' for n in range(3000))

@@ -102,8 +102,8 @@ class ResponsesCodec(ProviderCodec):
             by_program = field_at(payload, "caller", "type") == "program"
             call = _read_call(payload)
             return Message("assistant", (call,), payload, bound=by_program)
-        if kind == "agent_message" and (task := _read_task(payload)):
-            return task
+        if _is_between_clients_agents(payload):
+            return _read_agent_message(payload)
         if kind in _OTHER_REPLY_ITEMS or kind.endswith("_call"):
             return Message("assistant", (_read_other(payload),), payload)
         return Message("other", (_read_other(payload),), payload)
@@ -121,6 +121,11 @@ class ResponsesCodec(ProviderCodec):
             payload["content"] = _write_reply(message)
         elif kind == "message":
             payload["content"] = blocks.write_content(message.parts, "input_text")
+            _drop_notes_on_parts(payload)
+        elif _is_between_clients_agents(payload):
+            payload["content"] = [
+                blocks.write_block(part, "input_text") for part in message.parts
+            ]
             _drop_notes_on_parts(payload)
         return payload
 
@@ -275,21 +280,25 @@ def _read_shell_output(chunk: Payload) -> Text:
     return Text("\n".join(lines), Origin.TOOL, chunk)
 
 
-def _read_task(item: Payload) -> Message | None:
-    """Read a task that another agent sent, which holds like a later system message."""
+def _is_between_clients_agents(item: Payload) -> bool:
     # One that names its `agent` passed between the server's own agents.
-    if item.get("agent") or not is_objects(item.get("content")):
-        return None
+    if _kind(item) != "agent_message" or item.get("agent"):
+        return False
+    return is_objects(item.get("content"))
+
+
+def _read_agent_message(item: Payload) -> Message:
+    """Read a task, which holds like a later system message, or else a report."""
     parts = tuple(map(_read_agent_block, item["content"]))
-    if not join_texts(parts).startswith(_NEW_TASK):
-        return None
-    return Message("system", parts, item)
+    if join_texts(parts).startswith(_NEW_TASK):
+        return Message("system", parts, item)
+    return Message("other", parts, item)
 
 
 def _read_agent_block(block: Payload) -> Content:
     if encrypted := block.get("encrypted_content"):
         return Opaque("", block, sealed=len(str(encrypted)))
-    return blocks.read_block(block, "system")
+    return blocks.read_block(block, "other")
 
 
 def _read_other(item: Payload) -> Content:

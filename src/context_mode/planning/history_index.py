@@ -12,7 +12,7 @@ from context_mode.formats.codec import Codec
 from context_mode.lru import LRUCache
 from context_mode.messages.counting import MESSAGE_FRAMING, Counter
 from context_mode.messages.editing import split_results
-from context_mode.messages.message import Entry, Message, Text
+from context_mode.messages.message import Entry, Message, Opaque, Part, Text
 from context_mode.messages.origins import split_briefing
 from context_mode.messages.pairing import CallPairing, Step
 from context_mode.planning.states import PROFILES, Profile
@@ -384,7 +384,7 @@ class HistoryIndex:
     def _may_lapse(self, system: Message) -> bool:
         """Tell whether a system message follows a reply, and changes no setting."""
         parts = system.parts
-        if not (parts and all(isinstance(part, Text) for part in parts)):
+        if not (parts and all(map(_is_wording, parts))):
             return False
         return any(entry.role == "assistant" for entry in self.entries)
 
@@ -432,3 +432,8 @@ class HistoryIndex:
         for rule in added:
             rule.tokens = self.counter.text(rule.text) + _LIST_MARK_TOKENS
         return sum(rule.tokens for rule in added) - sum(rule.tokens for rule in retired)
+
+
+def _is_wording(part: Part) -> bool:
+    """Tell whether a part is text, plain or encrypted."""
+    return isinstance(part, Text) or (isinstance(part, Opaque) and part.sealed > 0)

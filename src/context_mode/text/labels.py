@@ -56,6 +56,8 @@ class Labels:
     def speaker(self, entry: Entry) -> str:
         if entry.name:
             return speaker_name(entry.name)
+        if entry.role == "other":
+            return self._words["tool"]  # such as the report of another agent
         return self._words[entry.role]
 
     def date(self, at: float) -> str:

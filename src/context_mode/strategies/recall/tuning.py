@@ -5,7 +5,7 @@ groups changes what the model sees, so run training/recall/fit.py after it.
 """
 
 # Passages. Larger ones keep more context, and fewer of them fit in a prompt.
-WHOLE_MESSAGE_TOKENS = {"user": 220, "assistant": 130, "tool": 130}
+WHOLE_MESSAGE_TOKENS = {"user": 220, "assistant": 130, "tool": 130, "other": 130}
 PASSAGE_TOKENS = 120  # of the parts of a longer message
 PAUSE_SECONDS = 1_800  # a longer silence opens another sitting
 SHORTEST_SITTING = 3  # messages; the answer to a greeting opens no sitting of its own
