@@ -5,7 +5,7 @@ from functools import cache
 
 from context_mode.text.languages import any_of, pattern, pattern_source, table
 
-NUMBER = re.compile(r"\d+(?:[.,]\d+)*")  # in digits
+NUMBER = re.compile(r"\d\d*(?:[.,]\d+)*")  # the engine skips to a lone \d faster
 _FIGURES = r"(?<![\d.])(\d{1,9}(?:\.\d{1,6})?)"
 
 

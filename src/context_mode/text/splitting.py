@@ -7,7 +7,7 @@ a pattern. A `Splitter` finds words by a pattern, and handles scripts without sp
 
 import re
 import string
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from operator import add
 
@@ -45,7 +45,7 @@ class Chunker:
         return self.blank(text).split()
 
 
-def pairs(run: str) -> list[str]:
+def pairs(run: Sequence[str]) -> list[str]:
     """Return each two neighbouring characters, which stand in for unspaced words."""
     return list(map(add, run, run[1:]))
 

@@ -112,8 +112,9 @@ class Lexicon:
         """Match text without spaces by pairs of characters, and by single ones."""
         found: list[str] = []
         for part in filter(None, self.breaks.split(run)):
-            found += pairs(part)
-            found += filterfalse(self._stop_words.__contains__, part)
+            characters = list(part)
+            found += pairs(characters)
+            found += filterfalse(self._stop_words.__contains__, characters)
         for first in dict.fromkeys(filter(self._cue_words_from.__contains__, run)):
             for word in self._cue_words_from[first]:
                 if word in run:

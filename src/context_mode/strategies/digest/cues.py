@@ -106,6 +106,11 @@ def cues_of(sentence: str, language: str) -> set[str]:
     return cues
 
 
+def tells_of_change(text: str, language: str) -> bool:
+    """Tell whether a text has the cue "change", sooner than `cues_of` would."""
+    return "change" in _wording(language).kinds_in(folded(text))
+
+
 def is_list_item(sentence: str) -> bool:
     return bool(_LIST_MARK.match(sentence))
 

@@ -23,10 +23,12 @@ from context_mode.strategies.statements import (
     tuning,
     with_stages,
 )
+from context_mode.text.numerals import NUMBER
 from context_mode.text.topics import key_terms
 
 _BATCH_TOKENS = 40_000  # of the messages whose sentences are held at once
 _MOST_DOUBTFUL = 4
+_HAS_NUMBER = "has:number"  # a handle of such rules
 # These bound the time that a message takes. A sentence is compared only with the rules
 # that share the most with it, and only so many sentences of a message are.
 _MOST_CANDIDATES = 8
@@ -54,7 +56,8 @@ class RuleBook(RuleIndex):
             texts = [entry.stated_text for entry in batch]
             for entry, statements in zip(batch, read_all(texts), strict=True):
                 if updates := self._new_values(entry):
-                    self._add(entry, read_in_full(entry.stated_text), updates)
+                    own = statements or read_in_full(entry.stated_text)
+                    self._add(entry, own, updates)
                 elif any(map(_matters, statements)):
                     self._add(entry, statements, updates)
 
@@ -106,7 +109,7 @@ class RuleBook(RuleIndex):
     def _new_values(self, entry: Entry) -> set[int]:
         """Return the starts of sentences that report another value for a rule."""
         starts: set[int] = set()
-        if not self.standing:
+        if not self._by_handle.get(_HAS_NUMBER):
             return starts
         for report in reports_of_change(entry.stated_text):
             said = report.unquoted
@@ -142,6 +145,8 @@ class RuleBook(RuleIndex):
         for part in parts:
             if part.is_rule:
                 handles.update(_handles(part.statement), [part.wording])
+        if NUMBER.search(text):
+            handles.add(_HAS_NUMBER)
         self._put(rule, parts, entry, sorted(handles))
 
     def _apply(self, statement: Statement, entry: Entry, said: set[str]) -> set[Effect]:

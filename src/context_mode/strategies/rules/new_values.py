@@ -6,7 +6,7 @@ would stand in every prompt as if it were current.
 
 from collections.abc import Iterator
 
-from context_mode.strategies.digest.cues import cues_of
+from context_mode.strategies.digest.cues import is_question, tells_of_change
 from context_mode.strategies.statements.segmenting import Sentence, own_sentences
 from context_mode.text.identification import language_of
 from context_mode.text.languages import DEFAULT_LANGUAGE
@@ -22,12 +22,14 @@ def reports_of_change(text: str) -> Iterator[Sentence]:
     """Yield the user's own sentences that have a number and a word such as "moved"."""
     if len(text) > _LONGEST_MESSAGE or not NUMBER.search(text):
         return
+    language = language_of(text) or DEFAULT_LANGUAGE
+    if not tells_of_change(text, language):
+        return
     for sentence in own_sentences(text):
         said = sentence.unquoted
         if len(said) > _LONGEST_SENTENCE or not NUMBER.search(said):
             continue
-        cues = cues_of(said, language_of(text) or DEFAULT_LANGUAGE)
-        if "change" in cues and "question" not in cues:
+        if tells_of_change(said, language) and not is_question(said):
             yield sentence
 
 
