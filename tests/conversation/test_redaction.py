@@ -9,6 +9,8 @@ from support.stores import ReleasedStore, fill, stored_bytes
 import context_mode as cm
 from context_mode.cache import cache
 from context_mode.conversation.snapshots import Snapshots
+from context_mode.strategies.user_facts.forgetting import fingerprint, hashed
+from context_mode.text.topics import key_terms
 
 WORD = "quokkavil"  # it is its own stem, so an index holds it as it is
 
@@ -168,3 +170,78 @@ def test_a_store_that_cannot_rewrite_says_so_and_changes_nothing():
         chat.redact(WORD)
     assert WORD in chat.messages[0]["content"]
     assert WORD in chat.memories[0].text
+
+
+PHONE = "555-0134"
+TOLD = f"My phone number is {PHONE}."
+
+
+def guessable(store, *sentences):
+    """Return the hashes in a store by which the number could be guessed."""
+    hashes = hashed(key_terms(PHONE)) | set(map(fingerprint, [TOLD, *sentences]))
+    stored = stored_bytes(store)
+    return {each for each in hashes if each.encode() in stored}
+
+
+def told_of_phone(store):
+    chat = cm.Conversation("asking", store=store, user="u")
+    return whole_text(chat.build_prompt("What is my phone number? Who calls?").messages)
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+@pytest.mark.parametrize("how", ["forget", "request", "by hand"])
+def test_no_hash_of_a_forgotten_text_outlives_its_redaction(store, how, is_deleted):
+    request = f"Please forget my number {PHONE}."
+    chat = cm.Conversation("a", store=store, user="u")
+    if how == "by hand":
+        chat.remember(TOLD)
+    else:
+        chat.add_message("user", TOLD, at=MORNING)
+    if how == "request":
+        chat.add_message("user", request)
+    else:
+        chat.forget(TOLD)
+    if is_deleted:
+        chat.delete()
+    assert guessable(store, request)
+
+    cm.Conversation("b", store=store, user="u").redact(PHONE, everywhere=True)
+    assert guessable(store, request) == set()
+    assert "My phone" not in told_of_phone(store)
+
+
+def test_a_text_stays_forgotten_where_it_is_not_yet_redacted(store):
+    first, second = (cm.Conversation(id, store=store, user="u") for id in "ab")
+    first.add_message("user", TOLD, at=MORNING)
+    second.add_message("user", "Who calls?", at=MORNING)
+    second.add_message("assistant", f"The clinic calls {PHONE}.", at=MORNING)
+    first.forget(TOLD)
+    first.redact(PHONE)
+    assert PHONE not in told_of_phone(store)
+    assert "My phone" not in told_of_phone(store)
+    second.redact(PHONE)
+    assert guessable(store) == set()
+
+
+def test_a_redaction_neither_widens_nor_lifts_a_mark():
+    store = cm.MemoryStore()
+    chat = cm.Conversation("a", store=store, user="u")
+    said = [f"I live in {WORD}.", "I live with Zebulon.", "Where do herons live?"]
+    for text in said:
+        chat.add_message("user", text, at=MORNING)
+    chat.forget(said[0])
+    chat.forget(said[1])
+    chat.redact(said[0][:-1])
+    found = cm.Conversation("b", store=store, user="u").search("live")
+    assert [quote.text for quote in found] == said[2:]
+
+
+def test_a_memory_that_a_request_hides_stays_so_until_that_is_rewound():
+    chat = cm.Conversation(user="u")
+    chat.remember(f"My divorce lawyer is in {WORD}.", at=MORNING)
+    chat.add_message("user", "Forget what I said about the divorce.")
+    chat.redact(WORD)
+    assert chat.memories == []
+    chat.rewind()
+    (memory,) = chat.memories
+    assert memory.text == "My divorce lawyer is in [redacted]."

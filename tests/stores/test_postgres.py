@@ -1,3 +1,4 @@
+import os
 import sys
 import traceback
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +8,7 @@ import pytest
 from support.postgres_server import PASSWORD, PostgresServer
 from support.store_workers import run_together
 
+from context_mode import Conversation
 from context_mode.errors import (
     MissingExtraError,
     SettingsError,
@@ -67,6 +69,59 @@ def test_a_delete_leaves_no_text(shared_postgres, postgres_url):
     store.put_user_snapshot("u", "k", 0, b"shared", {handle: 1}, 0)
     store.delete(handle)
     assert shared_postgres.query(f'SELECT * FROM "{store.schema}".texts') == []
+
+
+def chat_with_secret(url):
+    chat = Conversation("a", store=url, user="u")
+    chat.add_message("user", "I live in SECRETVILLE.")
+    chat.add_message("assistant", os.urandom(9000).hex() + " SECRETVILLE")
+    return chat
+
+
+def folders_with_secret(server):
+    server.query("CHECKPOINT")
+    data = server.folder / "data"
+    files = [file for file in data.rglob("*") if file.is_file()]
+    holding = [file for file in files if b"SECRETVILLE" in file.read_bytes()]
+    return {file.relative_to(data).parts[0] for file in holding}
+
+
+@pytest.mark.parametrize(("recycles", "left"), [("off", set()), ("on", {"pg_wal"})])
+def test_redacted_text_leaves_the_files_or_the_log_says_where_it_stays(
+    recycles, left, caplog
+):
+    with PostgresServer("-c", f"wal_recycle={recycles}") as server:
+        chat = chat_with_secret(server.url)
+        server.query("ANALYZE")
+        assert folders_with_secret(server) == {"base", "pg_wal"}
+        assert chat.redact("SECRETVILLE") == 2
+        assert folders_with_secret(server) == left
+        assert ("write-ahead log" in caplog.text) == bool(left)
+        assert chat.messages[0]["content"] == "I live in [redacted]."
+
+
+def test_a_redaction_that_an_old_transaction_holds_up_says_so_and_can_be_repeated():
+    with PostgresServer() as server:
+        chat = chat_with_secret(f"{server.url}?timeout=1")
+        with psycopg.connect(server.url, autocommit=True) as backup:
+            backup.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+            with pytest.raises(StoreUnavailableError, match="older transaction"):
+                chat.redact("SECRETVILLE")
+        assert chat.memories[0].text == "I live in [redacted]."
+        assert chat.redact("SECRETVILLE") == 0
+        assert "base" not in folders_with_secret(server)
+
+
+def test_a_role_that_may_not_rewrite_the_tables_is_told(shared_postgres, postgres_url):
+    schema = chat_with_secret(postgres_url).store.schema
+    shared_postgres.query(
+        f"CREATE ROLE guest LOGIN PASSWORD '{PASSWORD}' "
+        "IN ROLE pg_read_all_data, pg_write_all_data"
+    )
+    url = postgres_url.replace("tester", "guest")
+    with pytest.raises(StoreUnavailableError, match=rf"{schema}.*scrub=false.*owner"):
+        Conversation("a", store=url).redact("SECRETVILLE")
+    assert Conversation("a", store=f"{url}&scrub=false").redact("live") == 1
 
 
 def test_migrations_run_once_and_a_newer_format_is_refused(
@@ -171,6 +226,7 @@ def test_the_password_is_never_shown(shared_postgres):
         "me:hunter@127.0.0.1?schema=a;b",
         "me:hunter@127.0.0.1?timeout=soon",
         "me:hunter@127.0.0.1?pool_size=0",
+        "me:hunter@127.0.0.1?scrub=perhaps",
     ],
 )
 def test_a_bad_url_is_refused_at_once_without_its_password(rest):

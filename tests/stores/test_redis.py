@@ -11,6 +11,7 @@ from urllib.parse import quote
 import pytest
 from support.redis_server import RedisServer
 
+from context_mode import Conversation
 from context_mode.errors import (
     ConversationDeletedError,
     MissingExtraError,
@@ -337,6 +338,11 @@ def test_a_redis_that_hides_its_settings_takes_the_option(server):
     assert RedisStore(server.url, allow_volatile=True).find("a") is None
 
 
+def files_with_the_text(server):
+    files = [file for file in server.folder.rglob("*.*") if file.is_file()]
+    return {file.suffix for file in files if b"SECRET" in file.read_bytes()}
+
+
 @pytest.mark.parametrize(
     "erase",
     [
@@ -346,17 +352,36 @@ def test_a_redis_that_hides_its_settings_takes_the_option(server):
     ],
 )
 def test_with_scrub_erased_text_leaves_the_files(server, erase):
-    def files_with_the_text():
-        files = [file for file in server.folder.rglob("*.*") if file.is_file()]
-        return {file.suffix for file in files if b"SECRET" in file.read_bytes()}
-
     server.client.config_set("rdbcompression", "no")
     store = RedisStore(f"{server.url}?scrub=true")
     handle = store.open("a", "u")
     store.append(handle, 0, [{"content": "SECRET"}])
     server.client.save()
-    assert files_with_the_text() == {".aof", ".rdb"}
+    assert files_with_the_text(server) == {".aof", ".rdb"}
     server.client.config_set("rdb-key-save-delay", 20_000)
     server.client.bgrewriteaof()  # one under way still has the text
     erase(store, handle)
-    assert files_with_the_text() == set()
+    assert files_with_the_text(server) == set()
+
+
+def test_a_redaction_rewrites_the_files_or_says_that_it_may_not(server):
+    server.client.config_set("rdbcompression", "no")
+    chat = Conversation("a", store=server.url)
+    chat.add_message("user", "SECRET")
+    server.client.save()
+    server.client.execute_command("ACL SETUSER default -bgrewriteaof")
+    with pytest.raises(StoreUnavailableError, match=r"still in.*scrub=false"):
+        chat.redact("SECRET")
+    assert Conversation("a", store=f"{server.url}?scrub=false").redact("SECRET") == 0
+    assert files_with_the_text(server) == {".aof", ".rdb"}
+    server.client.execute_command("ACL SETUSER default +bgrewriteaof")
+    assert chat.redact("SECRET") == 0
+    assert files_with_the_text(server) == set()
+
+
+def test_a_redaction_makes_no_dump_of_a_redis_that_keeps_no_files(tmp_path):
+    with RedisServer(tmp_path, "--appendonly", "no") as server:
+        chat = Conversation("a", store=f"{server.url}?allow_volatile=true")
+        chat.add_message("user", "SECRET")
+        assert chat.redact("SECRET") == 1
+        assert not list(tmp_path.rglob("*.rdb"))

@@ -9,13 +9,8 @@ from typing import Any, NamedTuple
 from context_mode.conversation.audience import UNNAMED, audiences_in
 from context_mode.conversation.decisions import FIELDS, Decisions
 from context_mode.conversation.log_cache import Change, LogCache
-from context_mode.conversation.user_memories import (
-    Addition,
-    UserMemories,
-    holds_memory,
-    loaded_mark_notes,
-    mark_fields,
-)
+from context_mode.conversation.mark_notes import loaded_notes, mark_fields
+from context_mode.conversation.user_memories import Addition, UserMemories, holds_memory
 from context_mode.errors import InputError, SettingsError
 from context_mode.formats import codec_named
 from context_mode.messages.values import plain
@@ -114,7 +109,7 @@ class Archive(NamedTuple):
             notes = [note for note in notes if not holds_memory(note)]
             notes += memories.notes(handle, self.memories)
         notes = list(map(self._with_audience, notes))
-        return Change(events, notes + loaded_mark_notes(self.marks, handle))
+        return Change(events, notes + loaded_notes(self.marks, handle))
 
     def _with_audience(self, note: Note) -> Note:
         """Keep a memory from whoever may not hear the message that it came from."""

@@ -260,12 +260,10 @@ class Conversation:
         times it stood there.
         """
         text = accept_text(text, "the text to redact")
-        if everywhere and self.user is not None:
-            count = redact_user(self.store, self.user, text)
-        else:
-            count = redact_conversation(self._log, self._memories, text)
         self._choices.edit_system(Redactor(text).text)
-        return count
+        if everywhere and self.user is not None:
+            return redact_user(self.store, self.user, text)
+        return redact_conversation(self._log, text)
 
     # Prompts
 

@@ -1,40 +1,125 @@
-"""`redact`: erasing a text from logs and from their user's memories."""
+"""`redact`: erasing a text from logs, from their user's notes, and from the disk."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from context_mode.conversation import sent_snapshots
 from context_mode.conversation.log_cache import Change, LogCache
+from context_mode.conversation.mark_notes import successor_note
 from context_mode.conversation.redaction import Redactor
-from context_mode.conversation.user_memories import UserMemories, mark_note
+from context_mode.conversation.user_memories import UserMemories
 from context_mode.errors import ConversationDeletedError
-from context_mode.stores.base import Event, Note, Store
-from context_mode.strategies.user_facts.forgetting import Mark, fingerprint
-from context_mode.text.sentences import sentences
+from context_mode.stores.base import Event, Note, ScrubbingStore, Store
+from context_mode.strategies.user_facts.traces import Traces, hashes_of
 
 
-def redact_conversation(log: LogCache, memories: UserMemories | None, text: str) -> int:
+def redact_conversation(log: LogCache, text: str) -> int:
     """Erase a text from one log and from the memories, and count where it stood."""
-    count = _redact_log(log, memories, text)
-    if memories is not None:
-        count += _redact_memories(memories, text)
+    if log.handle.user is None:
+        count = _redact_log(log, text, None)
+    else:
+        notes = _NoteEraser(log.store, log.handle.user, text)
+        count = _redact_log(log, text, notes) + notes.finish()
+    _scrub(log.store)
     return count
 
 
 def redact_user(store: Store, user: str, text: str) -> int:
     """Do the same in all of a user's conversations, one after another."""
-    memories = UserMemories.shared(store, user)
+    notes = _NoteEraser(store, user, text)
     count = 0
-    # The oldest first, so that those which change keep their order.
+    for log in _logs_of(store, user):
+        with suppress(ConversationDeletedError):
+            count += _redact_log(log, text, notes)
+    count += notes.finish()
+    _scrub(store)
+    return count
+
+
+class _NoteEraser:
+    """Erases one text from a user's notes, and keeps forgotten what was forgotten."""
+
+    def __init__(self, store: Store, user: str, text: str) -> None:
+        self._store = store
+        self._user = user
+        self._memories = UserMemories(store, user)
+        self._redactor = Redactor(text)
+        self._text = text
+        self._traces = Traces(text, self._redactor.text)
+
+    def change_for(self, conversation: str, edited: Iterable[str]) -> Change:
+        """Return what is to be written with a log in which these texts are redacted."""
+        edits = self._memories.edits(self._redactor.text)
+        own = [(old, note) for old, note in edits if note.conversation == conversation]
+        notes = [note for _, note in own]
+        notes += self._renewed_marks([*edited, *(old.text for old, _ in own)])
+        return Change(notes=notes, drop=[old.key for old, _ in own])
+
+    def finish(self) -> int:
+        """Redact the other memories and the marks. Count where it stood in those."""
+        redactor = Redactor(self._text)
+        edits = list(self._memories.edits(redactor.text))
+        notes = [note for _, note in edits]
+        notes += self._renewed_marks(redactor.edited)
+        self._memories.replace(notes, [old.key for old, _ in edits])
+        self._erase_hashes()
+        return redactor.count
+
+    def _renewed_marks(self, edited: Iterable[str]) -> list[Note]:
+        marks = self._memories.marks()
+        if not marks:
+            return []
+        self._traces.add(edited)
+        known = {mark for _, mark in marks}
+        return [
+            successor_note(note, renewed)
+            for note, mark in marks
+            for renewed in self._traces.renewed(mark)
+            if renewed not in known
+        ]
+
+    def _erase_hashes(self) -> None:
+        """Keep only those whose words are still stored, and so must still be hidden."""
+        marks = self._memories.marks()
+        suspects = self._traces.hashes_among([mark for _, mark in marks])
+        if not suspects:
+            return
+        unneeded = set(suspects)
+        for text in self._stored_texts():
+            unneeded -= hashes_of(text)
+            if not unneeded:
+                break
+
+        known = {mark for _, mark in marks}
+        notes = []
+        drop = []
+        for note, mark in marks:
+            for_redacted = self._traces.without(mark, suspects)
+            for_others = self._traces.without(mark, unneeded)
+            if for_others != mark:
+                drop.append(note.key)
+            for new in {for_redacted, for_others} - known:
+                if new.fingerprint or new.terms:
+                    notes.append(successor_note(note, new))
+        self._memories.replace(notes, drop)
+
+    def _stored_texts(self) -> Iterator[str]:
+        yield from self._memories.texts()
+        for log in _logs_of(self._store, self._user):
+            with suppress(ConversationDeletedError), log:
+                messages = list(log.messages)
+                yield from (message.full_text for message in messages)
+
+
+def _logs_of(store: Store, user: str) -> Iterator[LogCache]:
+    """Yield them from the oldest, so that those which change keep their order."""
     for listing in reversed(store.conversations(user)):
         handle = store.find(listing.id)
         if handle is not None and handle.user == user:
-            with suppress(ConversationDeletedError):
-                count += _redact_log(LogCache(store, handle), memories, text)
-    return count + _redact_memories(memories, text)
+            yield LogCache(store, handle)
 
 
-def _redact_log(log: LogCache, memories: UserMemories | None, text: str) -> int:
+def _redact_log(log: LogCache, text: str, notes: _NoteEraser | None) -> int:
     """Redact a log, and in the same write the memories that were found in it."""
     count = 0
 
@@ -43,41 +128,16 @@ def _redact_log(log: LogCache, memories: UserMemories | None, text: str) -> int:
         redactor = Redactor(text)
         replaced = redactor.events(events)
         count = redactor.count
-        if memories is None or not replaced:
+        if notes is None or not replaced:
             return replaced, Change()
-        notes = list(_renewed_marks(log, memories, text))
-        drop = []
-        for memory, note in memories.edits(redactor.text):
-            if note.conversation == log.handle.id:
-                notes.append(note)
-                drop.append(memory.key)
-        return replaced, Change(notes=notes, drop=drop)
+        return replaced, notes.change_for(log.handle.id, redactor.edited)
 
     log.rewrite(decide)
     sent_snapshots.erase(log.store, log.handle, text)
     return count
 
 
-def _redact_memories(memories: UserMemories, text: str) -> int:
-    redactor = Redactor(text)
-    edits = list(memories.edits(redactor.text))
-    memories.replace([note for _, note in edits], [memory.key for memory, _ in edits])
-    return redactor.count
-
-
-def _renewed_marks(log: LogCache, memories: UserMemories, text: str) -> Iterator[Note]:
-    """Yield marks for forgotten sentences, whose hashes a redaction will change."""
-    forgotten = memories.memories().forgotten
-    if not forgotten:
-        return
-    redact = Redactor(text).text
-    times: dict[str, float] = {}
-    for message, at in zip(log.messages, log.times, strict=True):
-        if text not in message.text:
-            continue
-        for sentence in sentences(message.text):
-            if text in sentence and forgotten.hides(sentence, message.role, at):
-                redacted = redact(sentence)
-                times[redacted] = max(at, times.get(redacted, at))
-    for sentence, at in times.items():
-        yield mark_note(Mark(at, fingerprint(sentence)))
+def _scrub(store: Store) -> None:
+    """It runs even if nothing was found, since an earlier try may have failed here."""
+    if isinstance(store, ScrubbingStore):
+        store.scrub()

@@ -52,6 +52,7 @@ class Redactor:
 
     def __init__(self, text: str) -> None:
         self.count = 0
+        self.edited: set[str] = set()  # the texts that held it, as they were
         # A tool's result often holds JSON, where the text may be escaped.
         escaped = {json.dumps(text, ensure_ascii=each)[1:-1] for each in (True, False)}
         forms = sorted({text, REDACTED, *escaped}, key=len, reverse=True)
@@ -71,7 +72,10 @@ class Redactor:
         return changed
 
     def text(self, text: str) -> str:
-        return self._pattern.sub(self._replacement, text)
+        redacted = self._pattern.sub(self._replacement, text)
+        if redacted != text:
+            self.edited.add(text)
+        return redacted
 
     def _replacement(self, found: re.Match[str]) -> str:
         # An earlier redaction is matched only so that no part of it is replaced.

@@ -11,6 +11,12 @@ from typing import Any, NamedTuple, cast
 from context_mode.cache import cache
 from context_mode.conversation.audience import Audience
 from context_mode.conversation.damage import reading_stored, stored_time
+from context_mode.conversation.mark_notes import (
+    is_mark,
+    mark_note,
+    read_mark,
+    request_notes,
+)
 from context_mode.messages.message import Message
 from context_mode.stores.base import Handle, Note, NoteTailStore, Store
 from context_mode.strategies.statements import Stage, read, stage_after
@@ -32,8 +38,6 @@ from context_mode.strategies.user_facts.matters import PartMatters, part_matters
 from context_mode.strategies.user_facts.news import News, news_in
 from context_mode.strategies.user_facts.withholding import Forgotten
 
-# A mark's key is this and its fingerprint, and then, if a message made it, its source.
-_FORGOTTEN = "forgotten:"
 _NEWS = "news:"
 _CHARACTERS_PER_MEMORY = 200  # about what its objects take, beside its text
 
@@ -85,8 +89,8 @@ class _Notes:
     def __init__(self, version: str, notes: list[Note]) -> None:
         self.version = version
         self.notes = notes
-        self.kept = [_read_kept(note) for note in notes if not _is_mark(note)]
-        self.forgotten = Forgotten(map(_read_mark, filter(_is_mark, notes)))
+        self.kept = [_read_kept(note) for note in notes if not is_mark(note)]
+        self.forgotten = Forgotten(map(read_mark, filter(is_mark, notes)))
         self.characters = _weight_of(notes)
         self._sources = _sources_of(self.kept)
         self._by_reader: dict[_Reader, Memories] = {}
@@ -99,7 +103,7 @@ class _Notes:
 
     def extended(self, version: str, added: list[Note]) -> "_Notes":
         """Return the next version. Unless one is a mark, only these notes are read."""
-        if any(map(_is_mark, added)):
+        if any(map(is_mark, added)):
             return _Notes(version, self.notes + added)
         kept = list(map(_read_kept, added))
         more = copy(self)
@@ -174,7 +178,7 @@ class UserMemories:
             text = source.text
             if stage is not Stage.FEED and requests_in(text):
                 marks = marks_for(text, source.at, previous, self.entries() + found)
-                notes += _mark_notes(marks, addition.handle, source)
+                notes += request_notes(marks, addition.handle, source.message)
             elif find_memories:
                 extracted = extract(text, source.at, stage)
                 memories = [_from(source, memory) for memory in extracted]
@@ -205,11 +209,18 @@ class UserMemories:
                 keys.append(note.key)
         return keys
 
+    def texts(self) -> list[str]:
+        """Return the words of all memories and news, hidden ones too."""
+        return [kept.memory.text for kept in self._current_notes().kept]
+
+    def marks(self) -> list[tuple[Note, Mark]]:
+        notes = filter(is_mark, self._current_notes().notes)
+        return [(note, read_mark(note)) for note in notes]
+
     def marks_from_elsewhere(self, handle: Handle) -> list[Mark]:
         """Return what was forgotten, less what this conversation's messages ask for."""
-        notes = filter(_is_mark, self._current_notes().notes)
         source = f":{handle.generation}:"
-        return [_read_mark(note) for note in notes if source not in note.key]
+        return [mark for note, mark in self.marks() if source not in note.key]
 
     def add(self, handle: Handle, memory: Memory) -> Memory:
         note = _note(handle, memory, None)
@@ -230,7 +241,7 @@ class UserMemories:
     def edits(self, edit: Callable[[str], str]) -> Iterator[tuple[Memory, Note]]:
         """Yield each memory that an edit changes, as it was and with its new note."""
         for note in self._current_notes().notes:
-            if _is_mark(note):
+            if is_mark(note):
                 continue
             old = _read_kept(note).memory
             keywords = tuple(map(edit, old.keywords))
@@ -277,27 +288,7 @@ class UserMemories:
 
 
 def holds_memory(note: Note) -> bool:
-    return not note.key.startswith((_FORGOTTEN, _NEWS))
-
-
-def mark_note(mark: Mark) -> Note:
-    """Return a mark's note, which stays until the user is deleted."""
-    value = mark_fields(mark)
-    del value["fingerprint"]
-    return Note(_FORGOTTEN + mark.fingerprint, value)
-
-
-def mark_fields(mark: Mark) -> dict[str, Any]:
-    return asdict(mark) | {"terms": sorted(mark.terms)}
-
-
-def loaded_mark_notes(marks: Sequence[Mark], handle: Handle) -> list[Note]:
-    """Return the notes of a file's marks, with keys that replace no other mark."""
-    notes = map(mark_note, marks)
-    return [
-        Note(f"{note.key}:loaded-{handle.generation}-{number}", note.value)
-        for number, note in enumerate(notes)
-    ]
+    return not (is_mark(note) or note.key.startswith(_NEWS))
 
 
 def _sources_of(kept: list[_Kept]) -> set[tuple[str | None, str | None]]:
@@ -354,20 +345,6 @@ def _from(source: Memory, memory: Memory) -> Memory:
     return replace(memory, message=source.message, speaker=source.speaker)
 
 
-def _mark_notes(marks: list[Mark], handle: Handle, source: Memory) -> list[Note]:
-    """Return the notes of a request in the chat. A rewind of its message drops them.
-
-    A delete does not, or what was hidden in other conversations would come back.
-    """
-    notes = []
-    for number, mark in enumerate(marks):
-        note = mark_note(mark)
-        key = f"{note.key}:{handle.generation}:{source.message}:{number}"
-        origin = {"conversation": handle.id, "message": source.message}
-        notes.append(Note(key, note.value | origin))
-    return notes
-
-
 def _news_notes(addition: Addition, source: Memory) -> list[Note]:
     notes = []
     for words, matters in news_in(source.text):
@@ -406,10 +383,6 @@ def _weight_of(notes: list[Note]) -> int:
     return characters + _CHARACTERS_PER_MEMORY * len(notes)
 
 
-def _is_mark(note: Note) -> bool:
-    return note.key.startswith(_FORGOTTEN)
-
-
 def _read_kept(note: Note) -> _Kept:
     fields = dict(note.value)
     fields["at"] = stored_time(fields["at"])
@@ -423,17 +396,4 @@ def _read_kept(note: Note) -> _Kept:
         audience=audience,
         nature=nature and Nature(*nature),
         parts=parts and PartMatters(*map(tuple, parts)),
-    )
-
-
-def _read_mark(note: Note) -> Mark:
-    """Read a mark. Only its time and its fingerprint are in every store."""
-    value = note.value
-    return Mark(
-        at=value["at"],
-        fingerprint=note.key.split(":")[1],
-        terms=frozenset(value.get("terms", ())),
-        kind=value.get("kind"),
-        everything=value.get("everything", False),
-        is_sure=value.get("is_sure", True),
     )

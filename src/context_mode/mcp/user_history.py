@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from context_mode.conversation.audience import UNNAMED, Audience
 from context_mode.conversation.conversation import accept_text
+from context_mode.conversation.mark_notes import mark_note
 from context_mode.conversation.past_cache import PastCache
-from context_mode.conversation.user_memories import UserMemories, mark_note
+from context_mode.conversation.user_memories import UserMemories
 from context_mode.errors import InputError
 from context_mode.planning.settings import Settings
 from context_mode.stores import Handle, Store

@@ -169,6 +169,17 @@ class RedactingStore(Protocol):
 
 
 @runtime_checkable
+class ScrubbingStore(Protocol):
+    """A store whose files keep erased text until they are rewritten."""
+
+    def scrub(self) -> None:
+        """Remove all erased text from the disk, or raise StoreError to say it stays.
+
+        It may be slow, so a redaction calls it once, at its end.
+        """
+
+
+@runtime_checkable
 class VersionedStore(Protocol):
     """A store that can tell quickly whether a user's conversations have changed.
 

@@ -16,6 +16,7 @@ POSTGRES_SCHEMES = ("postgresql://", "postgres://")
 REDIS_SCHEMES = ("redis://", "rediss://", "unix://")
 
 _TOKEN_BYTES = 12
+_SWITCH_WORDS = {"true": True, "1": True, "false": False, "0": False}
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
@@ -88,6 +89,15 @@ def check_start(handle: Handle, start: int, length: int) -> None:
             f"but now has {length}: the store was put back to an older copy. "
             "Open the conversation again."
         )
+
+
+def check_switch(name: str, value: object) -> bool:
+    """Return a setting that is on or off. A URL's query gives it as a word."""
+    if isinstance(value, str):
+        value = _SWITCH_WORDS.get(value.lower(), value)
+    if not isinstance(value, bool):
+        raise SettingsError(f"{name} must be true or false, not {value!r:.60}")
+    return value
 
 
 def check_seconds(name: str, value: object, most: float) -> float:

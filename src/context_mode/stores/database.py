@@ -49,6 +49,6 @@ class Database(Protocol):
         """
 
     def scrub(self, *, must_succeed: bool = True) -> None:
-        """Remove from the disk what is left of erased text, as far as a client can."""
+        """Remove from the disk what is left of erased text, if that is quick."""
 
     def close(self) -> None: ...

@@ -9,6 +9,7 @@ class PostgresStore(SQLStore):
 
     A call waits up to `timeout` seconds for another writer, or for one of the
     `pool_size` connections. The URL's query may give each setting; an argument wins.
+    With `scrub=False`, a redaction leaves the server's files as they are.
     """
 
     def __init__(
@@ -18,6 +19,7 @@ class PostgresStore(SQLStore):
         schema: str | None = None,
         timeout: float | None = None,
         pool_size: int | None = None,
+        scrub: bool | None = None,
     ) -> None:
         try:
             from context_mode.stores.postgres_link import PostgresLink
@@ -26,10 +28,15 @@ class PostgresStore(SQLStore):
             raise MissingExtraError("postgres") from error
 
         self._options = read_url(
-            url, schema=schema, timeout=timeout, pool_size=pool_size
+            url, schema=schema, timeout=timeout, pool_size=pool_size, scrub=scrub
         )
         self.schema = self._options.schema
-        super().__init__(PostgresLink(self._options))
+        self._link = PostgresLink(self._options)
+        super().__init__(self._link)
 
     def __repr__(self) -> str:
         return f"PostgresStore({self._options.place!r}, schema={self.schema!r})"
+
+    def scrub(self) -> None:
+        if self._options.scrub:
+            self._link.rewrite_files()

@@ -9,6 +9,7 @@ from psycopg import Connection
 from psycopg.sql import SQL, Identifier
 
 from context_mode.errors import StoreError
+from context_mode.stores.postgres_files import KEEP_NO_SAMPLES
 
 _VERSION_TABLE = "context_mode_format"
 
@@ -116,6 +117,7 @@ def migrate(db: Connection[Any], schema: str, place: str) -> None:
         db.execute(SQL("CREATE SCHEMA {}").format(Identifier(schema)))
     for statements in MIGRATIONS[version:]:
         db.execute(statements)
+    db.execute(KEEP_NO_SAMPLES)
     db.execute(f"UPDATE {_VERSION_TABLE} SET version = %s", [len(MIGRATIONS)])
 
 

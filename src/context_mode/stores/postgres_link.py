@@ -16,6 +16,7 @@ from psycopg_pool import ConnectionPool
 
 from context_mode.errors import StoreError, StoreUnavailableError
 from context_mode.stores.common import encode, without_password
+from context_mode.stores.postgres_files import remove_wal, rewrite_tables
 from context_mode.stores.postgres_format import migrate
 from context_mode.stores.postgres_url import Options
 
@@ -30,6 +31,7 @@ _LASTING_REFUSALS = (
     "pg_hba.conf",
     "does not exist",
     "permission denied",
+    "must be owner",
 )
 _OUTAGES = (
     psycopg.OperationalError,
@@ -117,7 +119,21 @@ class PostgresLink:
             yield connection
 
     def scrub(self, *, must_succeed: bool = True) -> None:
-        """Do nothing, since only the server can rewrite its files."""
+        """Do nothing, since rewriting the files would block the whole store."""
+
+    def rewrite_files(self) -> None:
+        options = self._options
+        try:
+            with self.reading() as connection:
+                rewrite_tables(connection.db, options.timeout)
+                remove_wal(connection.db, options.place)
+        except StoreError as error:
+            raise StoreUnavailableError(
+                f"the text is erased from every row, but is still in the files of "
+                f"{options.place}. Redact again, or have the tables' owner run VACUUM "
+                f"FULL on the schema {options.schema}. To leave that to a schedule, "
+                f"add scrub=false to the URL's query. The cause: {error}"
+            ) from None
 
     def close(self) -> None:
         self._close(self._pool)

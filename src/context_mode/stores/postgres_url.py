@@ -10,10 +10,15 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from context_mode.errors import SettingsError
-from context_mode.stores.common import POSTGRES_SCHEMES
+from context_mode.stores.common import POSTGRES_SCHEMES, check_switch
 from context_mode.stores.sql import check_timeout
 
-_OWN_DEFAULTS = {"schema": "context_mode", "timeout": 10.0, "pool_size": 10}
+_OWN_DEFAULTS = {
+    "schema": "context_mode",
+    "timeout": 10.0,
+    "pool_size": 10,
+    "scrub": "true",
+}
 
 # The URL's query may change these. Longer times would ride out a slow network, and
 # keep a turn waiting for longer on a dead server.
@@ -35,6 +40,7 @@ class Options:
     schema: str
     timeout: float
     pool_size: int
+    scrub: bool
     libpq: dict[str, Any] = field(repr=False)
 
     @property
@@ -68,6 +74,7 @@ def read_url(url: str, **arguments: object) -> Options:
         schema=_check_schema(own["schema"]),
         timeout=check_timeout(own["timeout"]),
         pool_size=_check_pool_size(own["pool_size"]),
+        scrub=check_switch("scrub", own["scrub"]),
         libpq=_LIBPQ_DEFAULTS | libpq,
     )
 

@@ -11,6 +11,7 @@ from context_mode.stores.common import (
     NO_NOTES,
     check_seconds,
     check_start,
+    check_switch,
     decode,
     deleted_error,
     dump,
@@ -27,7 +28,6 @@ DEFAULT_PREFIX = "context-mode:"
 
 # Lua's numbers are doubles, and must hold a deadline in microseconds exactly.
 _LONGEST_RETENTION = timedelta(days=36_500).total_seconds()
-_SWITCH_WORDS = {"true": True, "1": True, "false": False, "0": False}
 
 
 class RedisStore:
@@ -37,8 +37,9 @@ class RedisStore:
     its last append, and a user's notes that long after the user's last write. The URL's
     query may give each setting; an argument wins.
 
-    A Redis that may lose data is refused, unless `allow_volatile` is set. With `scrub`,
-    a call that erases text waits until Redis has rewritten its files.
+    A Redis that may lose data is refused, unless `allow_volatile` is set. A redaction
+    waits until Redis has rewritten its files. With `scrub=True` every call that erases
+    text does, and with `scrub=False` none.
     """
 
     def __init__(
@@ -127,7 +128,7 @@ class RedisStore:
         additions = _additions(events, notes, drop)
         if not self._call_on(handle, "rewrite", start, *replacements, *additions):
             return False
-        self._scrub()
+        self._scrub_if_asked()
         return True
 
     def notes(self, user: str, known: str = "") -> tuple[str, list[Note] | None]:
@@ -151,7 +152,7 @@ class RedisStore:
     ) -> None:
         self._call("put_notes", _encode_optional(user), *_note_changes(notes, drop))
         if drop:
-            self._scrub()
+            self._scrub_if_asked()
 
     def add_record(self, handle: Handle, record: Event) -> None:
         self._call_on(handle, "add_record", dump(record), MAX_RECORDS)
@@ -197,11 +198,15 @@ class RedisStore:
     def delete(self, handle: Handle) -> None:
         notes_version = new_token()
         self._call("delete", encode(handle.id), handle.generation, notes_version)
-        self._scrub()
+        self._scrub_if_asked()
 
     def delete_user(self, user: str) -> None:
         self._call("delete_user", _encode_optional(user))
-        self._scrub()
+        self._scrub_if_asked()
+
+    def scrub(self) -> None:
+        if self._scrubs is not False:
+            rewrite_files(self._link)
 
     def close(self) -> None:
         self._link.close()
@@ -225,20 +230,17 @@ class RedisStore:
             raise deleted_error(handle)
         return answer
 
-    def _scrub(self) -> None:
+    def _scrub_if_asked(self) -> None:
         if self._scrubs:
             rewrite_files(self._link)
 
 
-def _switch(name: str, argument: object, in_query: Mapping[str, str]) -> bool:
-    """Return a setting that is off unless an argument or the URL turns it on."""
-    value = argument
+def _switch(name: str, argument: object, in_query: Mapping[str, str]) -> bool | None:
+    """Return a setting, or None if neither an argument nor the URL gives it."""
+    value = in_query.get(name) if argument is None else argument
     if value is None:
-        text = in_query.get(name, "false")
-        value = _SWITCH_WORDS.get(text.lower(), text)
-    if not isinstance(value, bool):
-        raise SettingsError(f"{name} must be true or false, not {value!r:.60}")
-    return value
+        return None
+    return check_switch(name, value)
 
 
 def _retention_seconds(retention: float | timedelta | str | None) -> float | None:

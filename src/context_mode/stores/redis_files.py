@@ -1,4 +1,4 @@
-"""What Redis keeps on disk: whether that is enough, and rewriting it after a delete."""
+"""What Redis keeps on disk: whether that is enough, and rewriting it to erase text."""
 
 import time
 from typing import Any
@@ -11,6 +11,7 @@ _POLL_SECONDS = 0.02
 _REWRITE_SECONDS = 60
 
 _WAY_OUT = "To accept that, add allow_volatile=true to the URL's query."
+_ON_DISK_FIELDS = ("aof_enabled", "rdb_saves", "rdb_last_load_keys_loaded")
 _BUSY_FIELDS = (
     "aof_rewrite_in_progress",
     "aof_rewrite_scheduled",
@@ -57,13 +58,17 @@ def rewrite_files(link: RedisLink) -> None:
     deadline = time.monotonic() + _REWRITE_SECONDS
     try:
         with link.client() as client:
-            if client.info("persistence")["aof_enabled"]:
+            info = client.info("persistence")
+            if not any(info.get(field) for field in _ON_DISK_FIELDS):
+                return  # a dump would put on disk what was never there
+            if info["aof_enabled"]:
                 _run(client, "BGREWRITEAOF", "aof_last_bgrewrite_status", deadline)
             _run(client, "BGSAVE", "rdb_last_bgsave_status", deadline)
     except StoreError as error:
         raise StoreUnavailableError(
-            "the data is deleted, but its text is still in Redis's files. "
-            f"Run BGREWRITEAOF and BGSAVE there. The cause: {error}"
+            "the text is erased from every key, but is still in Redis's files. Run "
+            "BGREWRITEAOF and BGSAVE there. To leave that to a schedule, add "
+            f"scrub=false to the URL's query. The cause: {error}"
         ) from None
 
 

@@ -134,7 +134,7 @@ class SQLStore:
             _delete_derived_snapshots(db, number)
             if handle.user is not None:
                 _change_notes(db, handle.user, notes, drop)
-        self._database.scrub()
+        self._database.scrub(must_succeed=False)
         return True
 
     def notes(self, user: str, known: str = "") -> tuple[str, list[Note] | None]:

@@ -35,6 +35,9 @@ class SQLiteStore(SQLStore):
     def __repr__(self) -> str:
         return f"SQLiteStore({str(self.path)!r})"
 
+    def scrub(self) -> None:
+        self._file.scrub()
+
     def replaced(self) -> bool:
         """Tell whether the file was deleted or replaced since the last call."""
         return self._file.replaced()

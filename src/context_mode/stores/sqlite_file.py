@@ -190,7 +190,7 @@ class SQLiteFile:
                 raise StoreUnavailableError(
                     "the data is deleted, but its text is still on disk: another "
                     f"program has been reading {self.path} for over {wait:g} seconds. "
-                    "Delete again when it has finished."
+                    "Try again when it has finished."
                 )
 
     def _finish_scrub(self, db: _Connection, wait: float) -> None:

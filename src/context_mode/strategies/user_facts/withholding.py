@@ -137,7 +137,7 @@ class Forgotten:
         if at > self._latest:
             return []
         found: list[Mark] = []
-        for piece in _fingerprints(text):
+        for piece in fingerprints_in(text):
             found += self._by_fingerprint.get(piece, ())
         return [mark for mark in found if at <= mark.at]
 
@@ -309,7 +309,7 @@ def _is_of_kind(sentence: str, role: str, kind: str) -> bool:
 
 
 @lru_cache(maxsize=_CACHED_MEMORIES)
-def _fingerprints(sentence: str) -> frozenset[str]:
+def fingerprints_in(sentence: str) -> frozenset[str]:
     """Return the fingerprints of a sentence, and of each run of its clauses.
 
     A memory may be a part of its sentence, and a mark may hold nothing else of it.
