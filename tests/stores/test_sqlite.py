@@ -1,3 +1,4 @@
+import hashlib
 import random
 import re
 import sqlite3
@@ -302,3 +303,22 @@ def test_no_write_or_checkpoint_runs_beside_another_stores(path):
             store._file.scrub()
         assert store.read(handle, 0) == []
     assert store.append(handle, 0, [{}])
+
+
+def test_a_scrub_leaves_no_stray_copy_of_a_dropped_key(path):
+    store = SQLiteStore(path)
+    # With these keys, in this order, SQLite leaves one behind as it moves rows.
+    keys = [f"1 {number}" for number in range(3000)]
+    for start in range(0, len(keys), 10):
+        notes = [Note(key, {}) for key in keys[start : start + 10]]
+        store.put_notes(f"u{start % 7}", notes)
+    for user in range(7):
+        store.put_notes(f"u{user}", [], drop=keys[::4])
+    store.scrub()
+    data = on_disk(path)
+    gone = [key for key in keys if hashlib.sha256(key.encode()).digest() not in data]
+    assert gone == keys[::4]
+
+    store.put_notes("u0", [Note("later", {"text": "SECRET"})])
+    store.put_notes("u0", [], drop=["later"])
+    assert b"SECRET" not in on_disk(path)

@@ -6,6 +6,7 @@ from pathlib import Path
 from context_mode.errors import SettingsError
 from context_mode.stores.sql import SQLStore, check_timeout
 from context_mode.stores.sqlite_file import SQLiteFile
+from context_mode.stores.sqlite_format import rebuild_notes
 
 
 def real_path(path: str | os.PathLike[str]) -> str:
@@ -36,6 +37,8 @@ class SQLiteStore(SQLStore):
         return f"SQLiteStore({str(self.path)!r})"
 
     def scrub(self) -> None:
+        with self._file.writing("") as db:
+            rebuild_notes(db)
         self._file.scrub()
 
     def replaced(self) -> bool:

@@ -117,6 +117,15 @@ MIGRATIONS = [
 ]
 
 
+def rebuild_notes(db: sqlite3.Connection) -> None:
+    """Clear out stray copies of deleted keys, against which a guess could be tested."""
+    rows = db.execute("SELECT * FROM notes").fetchall()
+    db.execute("DROP TRIGGER erase_notes")
+    db.execute("DELETE FROM notes")  # which now zeroes the table's pages whole
+    db.executemany("INSERT INTO notes VALUES (?, ?, ?, ?)", rows)
+    db.execute(_erasing_trigger("notes"))
+
+
 def read_version(db: sqlite3.Connection, path: Path) -> int:
     """Return the file's format version, which is 0 if the file is empty.
 
