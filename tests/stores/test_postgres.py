@@ -171,6 +171,19 @@ def test_a_writer_waits_only_for_its_own_user(postgres_url):
     assert store.append(handle, 1, [{}])
 
 
+def test_an_append_that_waited_sees_what_the_last_writer_did(postgres_url):
+    strict = "options=-c%20default_transaction_isolation%3Dserializable"
+    store = PostgresStore(f"{postgres_url}&{strict}")
+    handle = fill(store)
+    with ThreadPoolExecutor(1) as pool:
+        with store._database.writing("u") as db:
+            waiting = pool.submit(store.append, handle, 1, [{"late": True}])
+            while not db.execute("SELECT FROM pg_locks WHERE NOT granted", ()).rowcount:
+                assert not waiting.done()
+            db.execute("UPDATE conversations SET events = 2", ())
+        assert waiting.result() is False
+
+
 def test_dropped_connections_cost_one_call(shared_postgres, postgres_url):
     store = PostgresStore(f"{postgres_url}&application_name=doomed")
     handle = fill(store)

@@ -49,8 +49,8 @@ class Note:
 class Store(Protocol):
     """A keeper of conversations' logs and users' notes.
 
-    It is safe for many threads and, where it is shared, for many processes. A write is
-    durable when it returns.
+    It is safe for many threads and, where it is shared, for many processes. A write of
+    events or notes is durable when it returns.
     """
 
     def open(self, id: str, user: str | None) -> Handle:

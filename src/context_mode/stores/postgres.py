@@ -1,6 +1,10 @@
 """A store in Postgres, which many machines may share."""
 
+from collections.abc import Sequence
+
 from context_mode.errors import MissingExtraError
+from context_mode.stores.base import Event, Handle, Note
+from context_mode.stores.common import dump
 from context_mode.stores.sql import SQLStore
 
 
@@ -36,6 +40,21 @@ class PostgresStore(SQLStore):
 
     def __repr__(self) -> str:
         return f"PostgresStore({self._options.place!r}, schema={self.schema!r})"
+
+    def append(
+        self,
+        handle: Handle,
+        start: int,
+        events: Sequence[Event],
+        notes: Sequence[Note] = (),
+        drop: Sequence[str] = (),
+    ) -> bool:
+        """Most appends change no note, and those take one round trip."""
+        is_plain = bool(events) and not (notes or drop)
+        if is_plain and self._link.append(handle, start, list(map(dump, events))):
+            return True
+        # This also tells a conversation that was deleted from one that has grown.
+        return super().append(handle, start, events, notes, drop)
 
     def scrub(self) -> None:
         if self._options.scrub:

@@ -15,10 +15,12 @@ from psycopg.sql import SQL, Identifier
 from psycopg_pool import ConnectionPool
 
 from context_mode.errors import StoreError, StoreUnavailableError
+from context_mode.stores.base import Handle
 from context_mode.stores.common import encode, without_password
 from context_mode.stores.postgres_files import remove_wal, rewrite_tables
 from context_mode.stores.postgres_format import migrate
 from context_mode.stores.postgres_url import Options
+from context_mode.stores.sql import owner_of
 
 # A client that has stopped in a transaction keeps its lock no longer than this. With
 # less, one that is only slow would lose its write.
@@ -38,6 +40,25 @@ _OUTAGES = (
     errors.IdleInTransactionSessionTimeout,
     errors.ReadOnlySqlTransaction,
 )
+
+# If it had to wait for the lock, Postgres tests the conditions again on the latest row.
+_APPEND = """
+WITH grown AS (
+    UPDATE conversations
+    SET events = %(end)s, updated = date_part('epoch', clock_timestamp())
+    WHERE (SELECT true FROM pg_advisory_xact_lock(%(lock)s))
+    AND id = %(id)s AND generation = %(generation)s AND events = %(start)s
+    RETURNING number
+), added AS (
+    INSERT INTO texts (body)
+    SELECT body
+    FROM grown, unnest(%(bodies)b::bytea[]) WITH ORDINALITY AS new (body, place)
+    ORDER BY place RETURNING number
+)
+INSERT INTO events
+SELECT grown.number, %(start)s + rank() OVER (ORDER BY added.number) - 1, added.number
+FROM grown, added
+"""
 
 
 class _Pool(ConnectionPool[psycopg.Connection[Any]]):
@@ -113,10 +134,23 @@ class PostgresLink:
 
     @contextmanager
     def writing(self, owner: str, *, durable: bool = True) -> Iterator[_Connection]:
-        lock_name = f"{self._options.schema}:{owner}"
         with self.reading() as connection:
-            connection.begun = _begin_write(connection.db, lock_name, durable=durable)
+            lock = self._lock_of(owner)
+            connection.begun = _begin_write(connection.db, lock, durable=durable)
             yield connection
+
+    def append(self, handle: Handle, start: int, bodies: list[bytes]) -> bool:
+        """Add events in one statement, if the log is there and has this length."""
+        values = {
+            "lock": self._lock_of(owner_of(handle.id, handle.user)),
+            "id": encode(handle.id),
+            "generation": handle.generation,
+            "start": start,
+            "end": start + len(bodies),
+            "bodies": bodies,
+        }
+        with self.reading() as connection:
+            return connection.db.execute(_APPEND, values).rowcount > 0
 
     def scrub(self, *, must_succeed: bool = True) -> None:
         """Do nothing, since rewriting the files would block the whole store."""
@@ -145,12 +179,15 @@ class PostgresLink:
         self._lock = threading.Lock()
         self._pool = None
 
+    def _lock_of(self, owner: str) -> int:
+        return _lock_number(f"{self._options.schema}:{owner}")
+
     def _open(self) -> _Pool:
         options = self._options
         # A pool connects in the background, and would only log why it can't.
         with psycopg.connect(**options.libpq, autocommit=True) as db:
             _configure(options, db)
-            _begin_write(db, options.schema, durable=True)
+            _begin_write(db, _lock_number(options.schema), durable=True)
             migrate(db, options.schema, options.place)
         with self._lock:
             if self._pool is None:
@@ -201,28 +238,30 @@ def _configure(options: Options, db: psycopg.Connection[Any]) -> None:
     db.execute(
         f"SET lock_timeout = {milliseconds};"
         f"SET idle_in_transaction_session_timeout = '{_LONGEST_PAUSE}';"
+        # At a stricter level, a writer would not see what its lock's last holder wrote.
+        "SET default_transaction_isolation = 'read committed';"
         # Every other value waits for the disk, and some for replicas too.
         "SELECT set_config('synchronous_commit', 'on', false) "
         "WHERE current_setting('synchronous_commit') = 'off'"
     )
 
 
-def _begin_write(
-    db: psycopg.Connection[Any], lock_name: str, *, durable: bool
-) -> float:
+def _lock_number(name: str) -> int:
+    digest = hashlib.sha256(encode(name)).digest()
+    return int.from_bytes(digest[:8], signed=True)
+
+
+def _begin_write(db: psycopg.Connection[Any], lock: int, *, durable: bool) -> float:
     """Begin a transaction, wait for its lock, and return the server's time.
 
     It takes one round trip.
     """
-    digest = hashlib.sha256(encode(lock_name)).digest()
-    lock_number = int.from_bytes(digest[:8], signed=True)
-    # At a stricter level, it would not see what the lock's last holder wrote.
-    statements = ["BEGIN ISOLATION LEVEL READ COMMITTED"]
+    statements = ["BEGIN"]
     if not durable:
         statements.append("SET LOCAL synchronous_commit = off")
     statements.append(
         "SELECT date_part('epoch', clock_timestamp()) "
-        f"FROM pg_advisory_xact_lock({lock_number})"
+        f"FROM pg_advisory_xact_lock({lock})"
     )
     cursor = db.execute(";".join(statements), prepare=False)
     while cursor.nextset():

@@ -53,7 +53,8 @@ class SQLStore:
         handle = self.find(id)
         if handle is not None:
             return handle
-        with self._database.writing(_owner(id, user)) as db:
+        # It is empty, and reaches the disk with its first append at the latest.
+        with self._database.writing(owner_of(id, user), durable=False) as db:
             return _create(db, id, user)
 
     def find(self, id: str) -> Handle | None:
@@ -304,7 +305,7 @@ class SQLStore:
     def _writing(
         self, handle: Handle, *, durable: bool = True
     ) -> AbstractContextManager[Connection]:
-        owner = _owner(handle.id, handle.user)
+        owner = owner_of(handle.id, handle.user)
         return self._database.writing(owner, durable=durable)
 
     def _read_range(self, handle: Handle, start: int, end: int | None) -> list[Event]:
@@ -332,7 +333,7 @@ class SQLStore:
 # Conversations
 
 
-def _owner(id: str, user: str | None) -> str:
+def owner_of(id: str, user: str | None) -> str:
     """Return whose lock a write to a conversation takes: its user's, if any."""
     if user is None:
         return id
