@@ -142,3 +142,21 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
     with pytest.raises(cm.InputError, match="No space"):
         chat.save(path)
     assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+def test_a_bodys_system_prompt_is_loaded_unless_one_is_given(tmp_path):
+    path = tmp_path / "body.json"
+    path.write_text(json.dumps({"system": "You sell tea.", "messages": CLEAN}))
+    assert cm.Conversation.load(path).settings.system == "You sell tea."
+    assert cm.Conversation.load(path, system="Be brief.").settings.system == "Be brief."
+
+
+def test_what_is_loaded_for_an_audience_counts_as_said_to_it(tmp_path):
+    path = tmp_path / "chat.json"
+    path.write_text(json.dumps([user("I'm allergic to peanuts.")]))
+    options = {"store": cm.MemoryStore(), "user": "u", "audience": cm.Audience("local")}
+    loaded = cm.Conversation.load(path, **options)
+    assert loaded.to_dict()["audiences"] == ["local"]
+    later = cm.Conversation("later", **options)
+    assert later.search("peanuts")
+    assert later.held_back == []

@@ -4,6 +4,7 @@ import pytest
 
 import context_mode as cm
 from context_mode.planning import recap
+from context_mode.strategies.statements import read
 from context_mode.strategies.user_facts.news import news_in
 
 # A request for a recap, news of a job, and news of a home.
@@ -101,8 +102,8 @@ def test_another_question_about_the_past_is_no_recap(question):
 @pytest.mark.parametrize("code", SAID)
 def test_news_of_a_job_and_of_a_home(code):
     _, job, home = SAID[code]
-    assert news_in(job) == [(job, {"job"})]
-    assert news_in(home) == [(home, {"home"})]
+    assert news_in(job, read(job)) == [(job, {"job"})]
+    assert news_in(home, read(home)) == [(home, {"home"})]
 
 
 def test_a_job_that_is_one_word_of_a_memory_brings_its_news():

@@ -6,11 +6,13 @@ from dataclasses import asdict, replace
 from itertools import starmap, takewhile
 from typing import Any, NamedTuple
 
-from context_mode.conversation.audience import UNNAMED, audiences_in
+from context_mode.conversation.additions import Addition
+from context_mode.conversation.audience import audiences_in
 from context_mode.conversation.decisions import FIELDS, Decisions
 from context_mode.conversation.log_cache import Change, LogCache
 from context_mode.conversation.mark_notes import loaded_notes, mark_fields
-from context_mode.conversation.user_memories import Addition, UserMemories, holds_memory
+from context_mode.conversation.memory_notes import holds_memory
+from context_mode.conversation.user_memories import UserMemories
 from context_mode.errors import InputError, SettingsError
 from context_mode.formats import codec_named
 from context_mode.messages.values import plain
@@ -120,15 +122,17 @@ class Archive(NamedTuple):
         return replace(note, value=note.value | {"audience": audience})
 
 
-def archive_of(transcript: Transcript) -> Archive:
-    """Check everything, so that nothing of a bad file is stored."""
+def archive_of(transcript: Transcript, audience: str) -> Archive:
+    """Check everything, so that nothing of a bad file is stored.
+
+    The messages count as said to `audience`, unless it is a saved conversation.
+    """
     messages = _message_events(transcript)
-    if not transcript.saved:
-        for event in messages:
-            event["audience"] = UNNAMED
-        return Archive(transcript.format, messages, _format_decisions(transcript))
     try:
-        return _saved_archive(transcript, messages)
+        if transcript.saved:
+            return _saved_archive(transcript, messages)
+        messages = [event | {"audience": audience} for event in messages]
+        return Archive(transcript.format, messages, _settings_decisions(transcript))
     except (InputError, SettingsError) as error:
         raise InputError(f"{transcript.name}: {error}") from None
 
@@ -168,10 +172,13 @@ def _message_events(transcript: Transcript) -> list[Event]:
     return events
 
 
-def _format_decisions(transcript: Transcript) -> list[Event]:
-    if transcript.format == "chat":
+def _settings_decisions(transcript: Transcript) -> list[Event]:
+    """Return the decision that sets a file's format and its system prompt, if any."""
+    values = Settings(system=transcript.system).chosen()
+    if transcript.format != "chat":
+        values["format"] = transcript.format
+    if not values:
         return []
-    values = {"format": transcript.format}
     return [{"kind": "settings", "length": 0, "values": values, "turn": 0}]
 
 

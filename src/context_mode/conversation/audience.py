@@ -25,6 +25,11 @@ class Audience(NamedTuple):
         return self.hears_all or name == self.name
 
 
+def name_of(audience: Audience | None) -> str:
+    """Return the name that is stored with what is said to it."""
+    return audience.name if audience else UNNAMED
+
+
 def audiences_in(events: Iterable[Event]) -> list[str | None]:
     """Return to whom each message of a log was said, if that was named."""
     names: list[str | None] = []

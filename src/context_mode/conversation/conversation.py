@@ -4,14 +4,15 @@ import math
 import os
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Self, Unpack
 
 from context_mode.conversation import archive
-from context_mode.conversation.audience import PROXIED, UNNAMED, Audience
+from context_mode.conversation.additions import Addition
+from context_mode.conversation.audience import PROXIED, Audience, name_of
 from context_mode.conversation.choices import Choices
 from context_mode.conversation.erasing import redact_conversation, redact_user
 from context_mode.conversation.log_cache import Change, LogCache
@@ -20,7 +21,7 @@ from context_mode.conversation.past_cache import PastCache
 from context_mode.conversation.redaction import Redactor
 from context_mode.conversation.snapshots import completes_block
 from context_mode.conversation.summarising import Summarizer, job_of
-from context_mode.conversation.user_memories import Addition, UserMemories
+from context_mode.conversation.user_memories import UserMemories
 from context_mode.errors import (
     ContextModeError,
     ConversationDeletedError,
@@ -28,7 +29,7 @@ from context_mode.errors import (
     SettingsError,
 )
 from context_mode.files import read_transcript, write_json
-from context_mode.formats import codec_named
+from context_mode.formats import ProviderCodec, codec_named
 from context_mode.llm.summarizer import ModelSummarizer
 from context_mode.llm.usage import Usage
 from context_mode.loading import counter_for
@@ -183,10 +184,13 @@ class Conversation:
         `quoted` says that its words are not the user's own, so that it sets no rule
         and gives no memory.
         """
-        given = role
-        if isinstance(role, str):
-            given = codec_named(self.format).compose(role, content, fields)
-        return self._append([given], at, id, quoted)
+
+        def given(codec: ProviderCodec) -> list[Any]:
+            if isinstance(role, str):
+                return [codec.compose(role, content, fields)]
+            return [role]
+
+        return self._append(given, at, id, quoted)
 
     def add_messages(
         self,
@@ -203,7 +207,7 @@ class Conversation:
         given = listed(messages, "messages")
         if id is not None and not given:
             raise InputError("an id needs a message to go to, and none was given")
-        self._append(given, at, id, quoted)
+        self._append(lambda codec: given, at, id, quoted)
 
     def index_of(self, id: str) -> int | None:
         """Return the place in `messages` of the message that was added with this id."""
@@ -511,7 +515,8 @@ class Conversation:
         """
         if not isinstance(path, Transcript):
             path = read_transcript(path, options.get("format"), conversation)
-        saved = archive.archive_of(path)
+        audience = _accept_audience(options.get("audience"))
+        saved = archive.archive_of(path, name_of(audience))
         is_private = id is None and store is None
         place = MemoryStore() if is_private else open_store(store)
         id = id or saved.id
@@ -586,7 +591,11 @@ class Conversation:
         return handle
 
     def _append(
-        self, given: list[Any], when: Time | None, id: str | None, quoted: bool
+        self,
+        given: Callable[[ProviderCodec], list[Any]],
+        when: Time | None,
+        id: str | None,
+        quoted: bool,
     ) -> bool:
         if id is not None:
             _accept_name(id, "id")
@@ -602,7 +611,7 @@ class Conversation:
             start = len(log.messages)
             messages[:] = [
                 log.codec.read(log.codec.accept(each, number))
-                for number, each in enumerate(given, 1)
+                for number, each in enumerate(given(log.codec), 1)
             ]
             for message in messages:
                 message.quoted = quoted
@@ -729,7 +738,7 @@ class Conversation:
         return True
 
     def _addition(self, messages: list[Message], at: float, id: str | None) -> Change:
-        audience = self._audience.name if self._audience else UNNAMED
+        audience = name_of(self._audience)
         events: list[Event] = []
         for message in messages:
             event = {"kind": "message", "at": at, "message": message.payload}

@@ -40,7 +40,7 @@ class PastCache:
         self._store = store
         self._user = user
         self._settings = settings
-        self._audience = audience
+        self._audience = _if_limited(audience)
         self._lock = threading.Lock()
         self._clear()
 
@@ -48,8 +48,7 @@ class PastCache:
     def shared(
         cls, store: Store, user: str, settings: Settings, audience: Audience | None
     ) -> "PastCache":
-        if audience and audience.hears_all:
-            audience = None
+        audience = _if_limited(audience)
         settings = _for_indexing(settings)
         key = "past", id(store), user, index_key(settings), audience
         past: PastCache = cache.shared(
@@ -192,6 +191,11 @@ class PastCache:
         if self._snapshots:
             self._snapshots.truncate(dead[0])
         index.extend(later)
+
+
+def _if_limited(audience: Audience | None) -> Audience | None:
+    """One that hears all is given the same index as no audience at all."""
+    return None if audience and audience.hears_all else audience
 
 
 def _last_said(item: tuple[str, StoredLog]) -> float:

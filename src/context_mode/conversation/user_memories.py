@@ -5,69 +5,35 @@ Beside memories, the notes hold news of them and the marks of what was forgotten
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from dataclasses import asdict, replace
-from typing import Any, NamedTuple, cast
+from dataclasses import replace
+from itertools import filterfalse
+from typing import NamedTuple, cast
 
 from context_mode.cache import cache
+from context_mode.conversation.additions import Addition, notable_turns
 from context_mode.conversation.audience import Audience
-from context_mode.conversation.damage import reading_stored, stored_time
+from context_mode.conversation.damage import reading_stored
 from context_mode.conversation.mark_notes import (
     is_mark,
     mark_note,
     read_mark,
     request_notes,
 )
-from context_mode.messages.message import Message
+from context_mode.conversation.memory_notes import (
+    Kept,
+    edited_note,
+    memory_note,
+    news_note,
+    read_kept,
+)
 from context_mode.stores.base import Handle, Note, NoteTailStore, Store
-from context_mode.strategies.statements import Stage, read, stage_after
-from context_mode.strategies.user_facts import (
-    Memories,
-    Memory,
-    extract,
-    states_facts,
-    wording,
-)
-from context_mode.strategies.user_facts.extraction import Nature, nature_of_note
-from context_mode.strategies.user_facts.forgetting import (
-    Mark,
-    fingerprint,
-    marks_for,
-    requests_in,
-)
-from context_mode.strategies.user_facts.matters import PartMatters, part_matters
-from context_mode.strategies.user_facts.news import News, news_in
+from context_mode.strategies.statements import Stage
+from context_mode.strategies.user_facts import Memories, Memory, extract, wording
+from context_mode.strategies.user_facts.forgetting import Mark, marks_for
+from context_mode.strategies.user_facts.news import News
 from context_mode.strategies.user_facts.withholding import Forgotten
 
-_NEWS = "news:"
 _CHARACTERS_PER_MEMORY = 200  # about what its objects take, beside its text
-
-
-class Addition(NamedTuple):
-    """Messages that are about to be added to a log."""
-
-    handle: Handle
-    messages: Sequence[Message]
-    times: Sequence[float]
-    earlier: Sequence[Message] = ()  # those that the log holds
-    # It may read the whole log, so it is called only if need be.
-    stage_before: Callable[[], Stage] = lambda: Stage.NONE
-    audience: str | None = None  # its name, as the messages are stored with it
-
-
-class _UserTurn(NamedTuple):
-    source: Memory  # the whole message, in the form of a memory
-    previous: str  # the user's message before it
-    stage: Stage
-
-
-class _Kept(NamedTuple):
-    """A memory, or news, as its note has it."""
-
-    memory: Memory
-    matters: tuple[str, ...]  # only news has any
-    audience: str | None
-    nature: Nature | None
-    parts: PartMatters | None
 
 
 class _Reader(NamedTuple):
@@ -76,7 +42,7 @@ class _Reader(NamedTuple):
     audience: Audience | None = None
     conversation: str | None = None
 
-    def hears(self, kept: _Kept) -> bool:
+    def hears(self, kept: Kept) -> bool:
         if self.audience is None or self.audience.hears(kept.audience):
             return True
         is_by_hand = kept.memory.message is None
@@ -89,7 +55,7 @@ class _Notes:
     def __init__(self, version: str, notes: list[Note]) -> None:
         self.version = version
         self.notes = notes
-        self.kept = [_read_kept(note) for note in notes if not is_mark(note)]
+        self.kept = [read_kept(note) for note in notes if not is_mark(note)]
         self.forgotten = Forgotten(map(read_mark, filter(is_mark, notes)))
         self.characters = _weight_of(notes)
         self._sources = _sources_of(self.kept)
@@ -105,7 +71,7 @@ class _Notes:
         """Return the next version. Unless one is a mark, only these notes are read."""
         if any(map(is_mark, added)):
             return _Notes(version, self.notes + added)
-        kept = list(map(_read_kept, added))
+        kept = list(map(read_kept, added))
         more = copy(self)
         more.version = version
         more.notes = self.notes + added
@@ -174,18 +140,25 @@ class UserMemories:
         """Return notes for what the user states in new messages, or asks to forget."""
         notes: list[Note] = []
         found: list[Memory] = []
-        for source, previous, stage in _user_turns(addition, find_memories):
-            text = source.text
-            if stage is not Stage.FEED and requests_in(text):
-                marks = marks_for(text, source.at, previous, self.entries() + found)
-                notes += request_notes(marks, addition.handle, source.message)
-            elif find_memories:
-                extracted = extract(text, source.at, stage)
-                memories = [_from(source, memory) for memory in extracted]
+        handle = addition.handle
+        for turn, stage in notable_turns(addition, find_memories):
+            source = turn.source
+            if turn.asks_to_forget and stage is not Stage.FEED:
+                known = self.entries() + found
+                marks = marks_for(source.text, source.at, turn.previous, known)
+                notes += request_notes(marks, handle, source.message)
+                continue
+            if turn.states_facts:
+                memories = [
+                    replace(memory, message=source.message, speaker=source.speaker)
+                    for memory in extract(source.text, source.at, stage)
+                ]
                 found += memories
-                notes += self.notes(addition.handle, memories, addition.audience)
-                if stage is Stage.NONE:
-                    notes += _news_notes(addition, source)
+                notes += self.notes(handle, memories, addition.audience)
+            if stage is Stage.NONE:
+                for words, matters in turn.news:
+                    news = replace(source, text=words)
+                    notes.append(news_note(handle, news, addition.audience, matters))
         return notes
 
     def notes(
@@ -195,7 +168,8 @@ class UserMemories:
         if not memories:
             return []
         hides = self._current_notes().forgotten.hides_memory
-        return [_note(handle, each, audience) for each in memories if not hides(each)]
+        shown = filterfalse(hides, memories)
+        return [memory_note(handle, memory, audience) for memory in shown]
 
     def keys_from(self, handle: Handle, length: int) -> list[str]:
         """Return the keys of the notes that the messages from `length` on gave."""
@@ -223,9 +197,9 @@ class UserMemories:
         return [mark for note, mark in self.marks() if source not in note.key]
 
     def add(self, handle: Handle, memory: Memory) -> Memory:
-        note = _note(handle, memory, None)
+        note = memory_note(handle, memory, None)
         self._store.put_notes(self._user, [note])
-        return _read_kept(note).memory
+        return read_kept(note).memory
 
     def forget(self, text: str, now: float) -> bool:
         """Remove every copy of a memory, and tell whether there was one."""
@@ -241,16 +215,8 @@ class UserMemories:
     def edits(self, edit: Callable[[str], str]) -> Iterator[tuple[Memory, Note]]:
         """Yield each memory that an edit changes, as it was and with its new note."""
         for note in self._current_notes().notes:
-            if is_mark(note):
-                continue
-            old = _read_kept(note).memory
-            keywords = tuple(map(edit, old.keywords))
-            speaker = old.speaker and edit(old.speaker)
-            new = replace(old, text=edit(old.text), keywords=keywords, speaker=speaker)
-            if new != old:
-                key = old.key.replace(fingerprint(old.text), fingerprint(new.text))
-                value = note.value | _fields(replace(new, key=key))
-                yield old, Note(key, value, note.conversation)
+            if not is_mark(note) and (edited := edited_note(note, edit)):
+                yield read_kept(note).memory, edited
 
     def replace(self, notes: Sequence[Note], drop: Sequence[str]) -> None:
         if notes or drop:
@@ -287,17 +253,13 @@ class UserMemories:
         return known.replaced_by(version, notes)
 
 
-def holds_memory(note: Note) -> bool:
-    return not (is_mark(note) or note.key.startswith(_NEWS))
-
-
-def _sources_of(kept: list[_Kept]) -> set[tuple[str | None, str | None]]:
+def _sources_of(kept: list[Kept]) -> set[tuple[str | None, str | None]]:
     """Return the conversations that they were found in, each with an audience."""
     found = (each for each in kept if each.memory.message is not None)
     return {(each.memory.conversation, each.audience) for each in found}
 
 
-def _with_kept(memories: Memories, kept: list[_Kept], reader: _Reader) -> Memories:
+def _with_kept(memories: Memories, kept: list[Kept], reader: _Reader) -> Memories:
     """Return some memories, with those of `kept` that the reader may hear."""
     entries = []
     news = []
@@ -315,85 +277,7 @@ def _with_kept(memories: Memories, kept: list[_Kept], reader: _Reader) -> Memori
     return memories.extended(entries, news, natures, parts_by_text)
 
 
-def _user_turns(addition: Addition, find_memories: bool) -> Iterator[_UserTurn]:
-    """Yield the new messages of the user's own, unless none of them can matter."""
-    texts = [message.stated_text for message in addition.messages]
-    if not any(_may_give_notes(text, find_memories) for text in texts):
-        return
-    stage = addition.stage_before()
-    said = (each for each in reversed(addition.earlier) if each.role == "user")
-    previous = next((message.text for message in said), "")
-    rows = zip(addition.messages, texts, addition.times, strict=True)
-    for index, (message, text, at) in enumerate(rows, len(addition.earlier)):
-        if text:
-            source = Memory(text, at=at, message=index, speaker=message.name)
-            yield _UserTurn(source, previous, stage)
-            stage = stage_after(stage, read(text))
-        if message.role == "user":
-            previous = message.text
-
-
-def _may_give_notes(text: str, find_memories: bool) -> bool:
-    if not text:
-        return False
-    if requests_in(text):
-        return True
-    return find_memories and (states_facts(text) or bool(news_in(text)))
-
-
-def _from(source: Memory, memory: Memory) -> Memory:
-    return replace(memory, message=source.message, speaker=source.speaker)
-
-
-def _news_notes(addition: Addition, source: Memory) -> list[Note]:
-    notes = []
-    for words, matters in news_in(source.text):
-        news = replace(source, text=words)
-        note = _note(addition.handle, news, addition.audience, _NEWS)
-        notes.append(replace(note, value=note.value | {"matters": sorted(matters)}))
-    return notes
-
-
-def _note(
-    handle: Handle, memory: Memory, audience: str | None, prefix: str = ""
-) -> Note:
-    """Return a memory's note.
-
-    One from a message goes with its conversation. One added by hand stays.
-    """
-    key = fingerprint(memory.text)
-    owner = None
-    if memory.message is not None:
-        key = f"{prefix}{handle.generation}:{memory.message}:{key}"
-        owner = handle.id
-    value = _fields(replace(memory, conversation=handle.id, key=key))
-    value["nature"] = list(nature_of_note(memory.text))
-    value["parts"] = list(map(list, part_matters(memory.text)))
-    value["audience"] = audience
-    return Note(key, value, owner)
-
-
-def _fields(memory: Memory) -> dict[str, Any]:
-    return asdict(memory) | {"keywords": list(memory.keywords)}
-
-
 def _weight_of(notes: list[Note]) -> int:
     """Return what notes weigh in the cache."""
     characters = sum(len(note.value.get("text", "")) for note in notes)
     return characters + _CHARACTERS_PER_MEMORY * len(notes)
-
-
-def _read_kept(note: Note) -> _Kept:
-    fields = dict(note.value)
-    fields["at"] = stored_time(fields["at"])
-    matters = tuple(fields.pop("matters", ()))
-    audience = fields.pop("audience", None)
-    nature = fields.pop("nature", None)
-    parts = fields.pop("parts", None)
-    return _Kept(
-        memory=Memory(**fields),
-        matters=matters,
-        audience=audience,
-        nature=nature and Nature(*nature),
-        parts=parts and PartMatters(*map(tuple, parts)),
-    )

@@ -35,7 +35,7 @@ _MOST_STEMS = 1_000_000
 _PLACES = np.arange(max(PART_LENGTHS))
 _FACTORS = np.int64(0x1E3779B97F4A7C15) ** (_PLACES + 1)
 # A column for each length of part, with 0 for the places after its end.
-_FACTORS_BY_LENGTH = np.array([_FACTORS * (_PLACES < n) for n in PART_LENGTHS]).T
+_FACTORS_BY_LENGTH = np.array([_FACTORS * (n > _PLACES) for n in PART_LENGTHS]).T
 # Of the keys of the parts that begin at one letter, the last.
 _LAST_KEYS = slice(len(PART_LENGTHS) - 1, None, len(PART_LENGTHS))
 

@@ -4,7 +4,6 @@ from context_mode.strategies.user_facts.extraction import (
     Memory,
     by_hand,
     extract,
-    states_facts,
 )
 from context_mode.strategies.user_facts.memories import Memories
 from context_mode.strategies.user_facts.traits import wording
@@ -14,6 +13,5 @@ __all__ = [
     "Memory",
     "by_hand",
     "extract",
-    "states_facts",
     "wording",
 ]

@@ -68,9 +68,9 @@ class Nature(NamedTuple):
         return self.kind if self.kind in _SLOTS else None
 
 
-def states_facts(text: str) -> bool:
+def states_facts(statements: Sequence[Statement]) -> bool:
     """Tell whether a message may give a memory, whatever the stage."""
-    return any(map(_is_lasting, read(text)))
+    return any(map(_is_lasting, statements))
 
 
 def extract(text: str, at: float, stage: Stage = Stage.NONE) -> list[Memory]:

@@ -76,9 +76,9 @@ def _hash_of_term(term: str) -> str:
     return fingerprint(term)[:_TERM_HASH_CHARACTERS]
 
 
-def requests_in(text: str) -> list[ForgetRequest]:
+def requests_in(text: str, statements: Sequence[Statement]) -> list[ForgetRequest]:
     """Return the requests to forget among the user's own words."""
-    guessed = {each.start: each for each in read(text) if _seems_request(each)}
+    guessed = {each.start: each for each in statements if _seems_request(each)}
     if not (guessed or _may_be_plain_request(text)):
         return []
     requests = []
@@ -109,7 +109,7 @@ def marks_for(
 
     `previous` is their message before it, and `memories` what is known of them.
     """
-    requests = requests_in(text)
+    requests = requests_in(text, read(text))
     marks = []
     for request in requests:
         # The request itself may name what it wants forgotten.

@@ -4,10 +4,11 @@
 load without it. Nothing is retired by news: the model that reads both decides.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from context_mode.strategies.statements import read, tuning
+from context_mode.strategies.statements import Statement, tuning
 from context_mode.strategies.statements.segmenting import own_sentences
 from context_mode.strategies.user_facts.extraction import Memory
 from context_mode.strategies.user_facts.matters import MATTERS, parts_of
@@ -31,9 +32,9 @@ class News(NamedTuple):
     matters: tuple[str, ...]
 
 
-def news_in(text: str) -> list[tuple[str, set[str]]]:
+def news_in(text: str, statements: Sequence[Statement]) -> list[tuple[str, set[str]]]:
     """Return the news in a user's message, each as its words and its matters."""
-    guessed = _lifts(text) | _guessed_matters(text)
+    guessed = _lifts(statements) | _guessed_matters(text, statements)
     if not (guessed or pattern("news.sign").search(folded(text))):
         return []
     found: list[tuple[str, set[str]]] = []
@@ -77,18 +78,17 @@ def _matters_in(text: str) -> set[str]:
     return {each for each in matters if pattern(f"news.of.{each}").search(text)}
 
 
-def _lifts(text: str) -> dict[int, str]:
+def _lifts(statements: Sequence[Statement]) -> dict[int, str]:
     """Mark each sentence that cancels a rule, since a memory may hold that rule."""
-    lifts = [each for each in read(text) if each.odds.lift >= tuning.PLAIN_CHANGE]
+    lifts = [each for each in statements if each.odds.lift >= tuning.PLAIN_CHANGE]
     return {each.start: ANY_MATTER for each in lifts}
 
 
-def _guessed_matters(text: str) -> dict[int, str]:
+def _guessed_matters(text: str, statements: Sequence[Statement]) -> dict[int, str]:
     """Return the matter of each sentence that nearly made a memory, by its start.
 
     This serves the languages whose patterns cover only the commonest news.
     """
-    statements = read(text)
     if not statements or language_of(text) not in _guessed_languages():
         return {}
     guessed = {}
