@@ -11,7 +11,7 @@ from support.stores import ReleasedStore, fill
 
 import context_mode as cm
 from context_mode.cache import cache
-from context_mode.conversation.audience import Audience
+from context_mode.conversation.audience import APPLICATION, Audience
 from context_mode.planning.past import PastIndex
 
 LATER = MORNING + timedelta(days=2)
@@ -229,6 +229,17 @@ def test_an_audience_hears_only_what_was_said_to_it(store):
     heard = sees(opened(store, "b", audience=Audience("hosted", hears_all=True)))
     assert COMPLAINT in heard
     assert "OLD-1" in heard
+
+
+def test_an_application_hears_all_but_what_was_said_to_a_named_server(store):
+    local = opened(store, "local", audience=Audience("local"))
+    local.add_message("user", "I'm allergic to peanuts.", at=MORNING)
+    opened(store, "program").add_message("user", "I live in Porto.", at=MORNING)
+    asking = opened(store, "b", audience=APPLICATION)
+    assert asking.search("peanuts") == []
+    assert asking.search("Porto")
+    assert "peanuts" not in sees(asking)
+    assert "Porto" in sees(asking)
 
 
 def test_a_memory_from_an_unrecorded_server_is_held_back(store):

@@ -41,6 +41,14 @@ def audiences_in(events: Iterable[Event]) -> list[str | None]:
     return names
 
 
+class _Application(Audience):
+    def hears(self, name: str | None) -> bool:
+        return name in (UNNAMED, None)
+
+
+# One that may share a store with the terminal. It hears all that names no audience.
+APPLICATION: Audience = _Application(UNNAMED)
+
 # What passes through the proxy is told to nobody else, since any caller may give any
 # user's name.
 PROXIED = Audience("proxied")

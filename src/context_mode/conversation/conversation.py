@@ -12,7 +12,7 @@ from typing import Any, Self, Unpack
 
 from context_mode.conversation import archive
 from context_mode.conversation.additions import Addition
-from context_mode.conversation.audience import PROXIED, Audience, name_of
+from context_mode.conversation.audience import APPLICATION, PROXIED, Audience, name_of
 from context_mode.conversation.choices import Choices
 from context_mode.conversation.erasing import redact_conversation, redact_user
 from context_mode.conversation.log_cache import Change, LogCache
@@ -814,6 +814,8 @@ def _accept_name(value: object, name: str) -> str:
 def _accept_audience(given: object) -> Audience | None:
     if given is None:
         return None
+    if given is APPLICATION:
+        return APPLICATION
     if isinstance(given, Audience) and isinstance(given.name, str) and given.name:
         return given
     raise SettingsError(f"audience must be an Audience with a name, not {given!r:.60}")
