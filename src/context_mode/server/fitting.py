@@ -23,12 +23,11 @@ from context_mode.server.config import Config
 from context_mode.server.errors import malformed
 from context_mode.server.limits import UNLIMITED, RequestLimits
 from context_mode.server.parsing import parse_request
+from context_mode.server.schemas import MAX_MODEL_CHARACTERS
 from context_mode.stateless import plan, plan_with, request_for
 
 MODE_HEADER = "X-Context-Mode"
 
-# A model's name is a key of what we remember, so its length is bounded.
-_MAX_MODEL_CHARACTERS = 256
 # Claude Code and Codex tell their conversations apart with these.
 _SESSION_HEADERS = (
     "x-claude-code-session-id",
@@ -126,8 +125,7 @@ def unfitted(
     request: ProxiedRequest, limits: RequestLimits, config: Config, started: float
 ) -> FittedRequest:
     """Count a request as it came. `started` is when the work on it began."""
-    settings = replace(_settings(request, limits, config), mode=Mode.FULL)
-    prompt = _plan(request, settings, UNLIMITED)
+    prompt = _plan(replace(request, mode=Mode.FULL), limits, config, UNLIMITED)
     return FittedRequest(prompt, False, None, time.perf_counter() - started)
 
 
@@ -139,28 +137,14 @@ def warm_up(config: Config) -> None:
     plan(history, _WARM_UP_BUDGET, model=config.model, tokenizer=config.tokenizer)
 
 
-def _settings(
-    request: ProxiedRequest, limits: RequestLimits, config: Config
-) -> Settings:
-    return Settings(
-        model=request.model,
-        budget=UNLIMITED,
-        mode=request.mode,
-        margin=limits.margin,
-        tokenizer=config.tokenizer,
-        cache_marks=config.cache_marks,
-    )
-
-
 def _prompt_within(
     request: ProxiedRequest, limits: RequestLimits, config: Config
 ) -> Prompt | None:
     """Return the fitted prompt, or None if the upstream must judge the request."""
     if not limits.is_known:
         return None
-    settings = _settings(request, limits, config)
     try:
-        return limits.fit(partial(_plan, request, settings))
+        return limits.fit(partial(_plan, request, limits, config))
     except BudgetError:
         # A learned window may be a guess, so we refuse nothing on its word.
         if limits.is_learned or config.observe:
@@ -168,7 +152,9 @@ def _prompt_within(
         raise
 
 
-def _plan(request: ProxiedRequest, settings: Settings, budget: int) -> Prompt:
+def _plan(
+    request: ProxiedRequest, limits: RequestLimits, config: Config, budget: int
+) -> Prompt:
     codec = request.api.codec
     history = request.fields.history
     asked = request_for(request.fields)
@@ -176,7 +162,14 @@ def _plan(request: ProxiedRequest, settings: Settings, budget: int) -> Prompt:
     asked.max_tokens = None
     # If the history fits, its order is between the caller and the upstream.
     asked.mend = False
-    settings = replace(settings, budget=budget)
+    settings = Settings(
+        model=request.model,
+        budget=budget,
+        mode=request.mode,
+        margin=limits.margin,
+        tokenizer=config.tokenizer,
+        cache_marks=config.cache_marks,
+    )
     try:
         return plan_with(codec, history, settings, asked, request.scope, is_frozen=True)
     except InputError as error:
@@ -204,7 +197,7 @@ def _read_model(model: object) -> str | None:
         return None
     if not isinstance(model, str):
         raise malformed("it must be a string", "model")
-    return model[:_MAX_MODEL_CHARACTERS]
+    return model[:MAX_MODEL_CHARACTERS]
 
 
 def _read_mode(name: str) -> Mode:
