@@ -2,6 +2,7 @@
 
 import os
 import random
+import sys
 import threading
 import time
 from collections import OrderedDict
@@ -24,6 +25,11 @@ _SMALL_CHARACTERS = 32_000
 _SPARED = 2
 # A value that has not been used for this long is taken to be of an ended conversation.
 _IDLE_SECONDS = 600.0
+_READERS_OF_TEXT = (
+    "context_mode.text",
+    "context_mode.strategies",
+    "context_mode.planning",
+)
 
 Rating = Callable[[Any], int]
 
@@ -103,6 +109,14 @@ class Cache:
         with self._lock:
             self._drop(value)
 
+    def drop_unused(self, seconds: float) -> None:
+        """Remove the values that have not been used for so long."""
+        since = time.monotonic() - seconds
+        with self._lock:
+            for value, entry in list(self._entries.items()):
+                if entry.used_at <= since:
+                    self._drop(value)
+
     # The methods below need the lock to be held.
 
     def _best(self, key: Hashable, rate: Rating) -> Any:
@@ -156,6 +170,20 @@ class Cache:
         values.remove(value)
         if not values:
             del self._by_key[entry.key]
+
+
+def drop_texts(unused_seconds: float = 0) -> None:
+    """Let go of people's words, which may have been erased from their store since.
+
+    Beside the cache, they are in the functions that remember their latest results.
+    """
+    cache.drop_unused(unused_seconds)
+    for name, module in list(sys.modules.items()):
+        if name.startswith(_READERS_OF_TEXT):
+            for member in list(vars(module).values()):
+                # One with no limit holds a model or a pattern, and nobody's words.
+                if hasattr(member, "cache_info") and member.cache_info().maxsize:
+                    member.cache_clear()
 
 
 cache = Cache()

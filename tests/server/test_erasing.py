@@ -1,11 +1,17 @@
 """Recall across conversations, redaction and deletion, through the server."""
 
+import gc
+from types import FunctionType, ModuleType
+
 import pytest
 from support.serving import until
 from support.stores import stored_bytes
 
 import context_mode as cm
 from context_mode import input_history
+from context_mode.cache import cache
+from context_mode.server import sweep
+from context_mode.strategies.statements import reading
 
 SAID = [{"role": "user", "content": "I live in Quokkavil, at door 7."}]
 
@@ -67,6 +73,47 @@ def test_deleting_a_user_drops_their_proxied_turns_from_memory(serve):
     until(lambda: len(client.get("/proxied").json()) == 2)
     client.delete("/users/alice")
     assert len(client.get("/proxied").json()) == 1
+
+
+def is_in_memory(word):
+    """Tell whether the cache, or the sentence model's results, lead to a word."""
+    pending = [cache, reading._read_recent]
+    seen = {}
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str) and word in value:
+            return True
+        is_code = isinstance(value, type | FunctionType | ModuleType)
+        if not is_code and id(value) not in seen:
+            seen[id(value)] = value
+            pending += gc.get_referents(value)
+    return False
+
+
+@pytest.mark.parametrize("is_here", [True, False])
+def test_a_deleted_users_words_leave_a_workers_memory(
+    serve, tmp_path, monkeypatch, is_here
+):
+    client = serve(budget=2000, sweep_every=0.05)
+    client.complete(SAID, user="alice")
+    for id in "ab":
+        client.say(SAID[0]["content"], id, user="alice")
+    assert is_in_memory("Quokkavil")
+    if is_here:
+        client.delete("/users/alice")
+        assert not is_in_memory("Quokkavil")
+    else:
+        cm.open_store(tmp_path / "store.db").delete_user("alice")
+        monkeypatch.setattr(sweep, "_LONGEST_UNUSED_SECONDS", 0)
+        until(lambda: not is_in_memory("Quokkavil"))
+
+
+def test_chat_is_told_nothing_of_talk_with_a_named_server(serve, upstream, tmp_path):
+    local = cm.Audience("local")
+    store = tmp_path / "store.db"
+    cm.Conversation("a", store=store, user="alice", audience=local).add_messages(SAID)
+    serve(budget=2000).say("Where do I live?", "b", user="alice")
+    assert "Quokkavil" not in str(upstream.chats[0])
 
 
 def test_erasing_reaches_what_was_typed_in_the_terminal(serve):

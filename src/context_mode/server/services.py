@@ -1,10 +1,13 @@
 """What the routes of one worker share."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
+from context_mode.cache import drop_texts
+from context_mode.conversation.audience import APPLICATION
 from context_mode.conversation.conversation import Conversation
 from context_mode.errors import ConversationDeletedError
 from context_mode.llm import Endpoint
@@ -72,15 +75,25 @@ class Services:
         """Make a call that may touch the store, in a thread."""
         return await run_in_thread(self._store_threads, partial(call, *args, **named))
 
-    async def settle_proxied(self, user: str) -> None:
-        """Leave none of a user's proxied turns in memory, ahead of an erasure."""
+    @asynccontextmanager
+    async def erasing(self, user: str | None) -> AsyncIterator[None]:
+        """Leave nothing in memory of a user whose text is erased meanwhile."""
+        if user is None:
+            yield
+            return
         self.proxied.drop_user(user)
         # That thread works in order, so this waits for the turns that it has to store.
         await run_in_thread(self.keeping_thread, lambda: None)
+        try:
+            yield
+        finally:
+            await self.run(drop_texts)  # the cache can't tell whose a request was
 
     def open_existing(self, id: str, **options: Any) -> Conversation:
         try:
-            return Conversation(id, store=self.store, create=False, **options)
+            return Conversation(
+                id, store=self.store, create=False, audience=APPLICATION, **options
+            )
         except ConversationDeletedError:
             what = f"conversation {id!r:.80}; GET /conversations lists them"
             raise not_found(what) from None
@@ -103,6 +116,7 @@ class Services:
             tokenizer=self.config.tokenizer,
             summarizer=self.summarizer,
             on_turn=on_turn,
+            audience=APPLICATION,
         )
 
     def compaction_counts(self, handle: Handle) -> set[int]:

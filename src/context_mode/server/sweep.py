@@ -5,6 +5,7 @@ import logging
 import time
 import uuid
 
+from context_mode.cache import drop_texts
 from context_mode.conversation.conversation import Conversation
 from context_mode.errors import (
     ContextModeError,
@@ -22,12 +23,16 @@ _IDLE_THRESHOLDS = (Settings.idle_after, Settings.freeze_after)
 # The first sweep looks back this far, since no server may have been running. Further
 # would catch more conversations, and open more that were swept already.
 _CATCH_UP_SECONDS = 7 * DAY
+# A user may have been deleted by another process. With less, more of those who pause
+# would wait for their history to be read again.
+_LONGEST_UNUSED_SECONDS = 60 * 60
 
 
 async def keep_sweeping(services: Services) -> None:
     since = time.time() - _CATCH_UP_SECONDS
     while True:
         await asyncio.sleep(services.config.sweep_every)
+        await services.run(drop_texts, _LONGEST_UNUSED_SECONDS)
         now = time.time()
         try:
             await sweep(services, since, now)

@@ -112,9 +112,9 @@ def delete(conversation: StoredConversation) -> None:
 @router.delete("/users/{user}", **_NO_CONTENT)
 async def delete_user(user: PathText, services: ServicesDep) -> None:
     """Purge all of a user's conversations and memories, proxied ones too."""
-    await services.settle_proxied(user)
-    await services.run(services.store.delete_user, user)
-    await services.run(input_history.purge_user, user)
+    async with services.erasing(user):
+        await services.run(input_history.purge_user, user)
+        await services.run(services.store.delete_user, user)
 
 
 @router.post("/users/{user}/redact", response_model=Redacted)
@@ -122,10 +122,10 @@ async def redact_everywhere(
     user: PathText, body: Wording, services: ServicesDep
 ) -> Response:
     """Erase a text from all of a user's conversations and memories."""
-    await services.settle_proxied(user)
     text = body.text.strip()
-    count = await services.run(redact_user, services.store, user, text)
-    await services.run(input_history.redact, user, None, text)
+    async with services.erasing(user):
+        await services.run(input_history.redact, user, None, text)
+        count = await services.run(redact_user, services.store, user, text)
     return JSONResponse(Redacted(count))
 
 
@@ -185,15 +185,13 @@ async def redact(
     It waits for a turn under way, whose answer may repeat the text.
     """
     text = body.text.strip()
-    ids: list[str] | None = [conversation.id]
-    if body.everywhere and conversation.user is not None:
-        ids = None
-        await services.settle_proxied(conversation.user)
-    async with services.locks.hold(conversation.handle):
+    whole_user = conversation.user if body.everywhere else None
+    ids = [conversation.id] if whole_user is None else None
+    async with services.erasing(whole_user), services.locks.hold(conversation.handle):
+        await services.run(input_history.redact, conversation.user, ids, text)
         count = await services.run(
             conversation.redact, text, everywhere=body.everywhere
         )
-    await services.run(input_history.redact, conversation.user, ids, text)
     return JSONResponse(Redacted(count))
 
 
