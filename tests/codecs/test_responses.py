@@ -127,3 +127,81 @@ def test_codexs_opening_items_keep_their_order_and_their_ids():
     assert fitted[:3] == opening
     assert len(fitted[3]["content"]) == 2
     assert fitted[3]["internal_chat_message_metadata_passthrough"] == {"turn_id": "t"}
+
+
+def task_from_parent(text):
+    content = [{"type": "input_text", "text": f"Message Type: NEW_TASK\n{text}"}]
+    route = {"author": "/root", "recipient": "/root/probe"}
+    return {"type": "agent_message", **route, "content": content}
+
+
+def reads(numbers):
+    return [item for n in numbers for item in step(WRITER, f"c{n}", prose(30, n))]
+
+
+@pytest.mark.parametrize("opening", [[], [user("Read AGENTS.md.")]])
+def test_a_subagent_keeps_its_task_through_a_long_loop(opening):
+    task = task_from_parent("Find out why the import fails.")
+    task["content"].append({"type": "encrypted_content", "encrypted_content": "gAA"})
+    fitted = cm.fit([*opening, task, *reads(range(60))], 2000)
+    assert task in fitted
+    assert len(fitted) < 30
+
+
+def test_a_subagents_old_tasks_give_way_to_its_latest():
+    history = [user("Read AGENTS.md.")]
+    for n in range(100):
+        latest = task_from_parent(prose(4, n))
+        latest["content"].append(
+            {"type": "encrypted_content", "encrypted_content": "gA"}
+        )
+        history += [latest, *reads([n]), *WRITER.reply("Done.")]
+    fitted = cm.fit([*history[:-1], *reads(range(100, 140))], 2000)
+    assert latest in fitted
+    assert sum(item.get("type") == "agent_message" for item in fitted) < 10
+
+
+def test_a_subagents_report_is_shrunk_and_recalled():
+    finding = "The import fails because libzorp is missing."
+    report = task_from_parent("")
+    report["content"][0]["text"] = f"{prose(200, 1)}\n{finding}\n{prose(200, 2)}"
+    history = [user("Have an agent look into it."), *reads([0]), report]
+
+    shrunk = cm.fit(history, 1000)[-1]
+    assert shrunk | {"content": None} == report | {"content": None}
+    assert [block["type"] for block in shrunk["content"]] == ["input_text"]
+
+    history += [*reads(range(1, 30)), *WRITER.reply("Done."), user("Why libzorp?")]
+    assert finding in cm.fit(history, 2000)[-1]["content"]
+
+
+SCRIPT = "".join(f'print("row {n}")\n' for n in range(3000))
+
+
+@pytest.mark.parametrize(
+    ("call", "output"),
+    [
+        (
+            {
+                "type": "apply_patch_call",
+                "status": "completed",
+                "operation": {"type": "create_file", "path": "a.py", "diff": SCRIPT},
+            },
+            {"status": "completed", "output": "Done."},
+        ),
+        (
+            {"type": "shell_call", "action": {"commands": [SCRIPT, "a.py", SCRIPT]}},
+            {"output": []},
+        ),
+    ],
+    ids=["apply_patch", "shell"],
+)
+@pytest.mark.parametrize("budget", [200, 500, 2000])
+def test_a_built_in_call_is_shrunk_within_its_schema(call, output, budget):
+    result = {"type": f"{call['type']}_output", **output}
+    history = [user("Go."), call | {"call_id": "a"}, result | {"call_id": "a"}]
+    prompt = cm.plan(history, budget)
+    check_types("responses", prompt.messages)
+    assert budget / 2 < prompt.tokens <= budget
+    assert "'a.py'" in str(prompt.messages[1])
+    assert "row 0" in str(prompt.messages[1])

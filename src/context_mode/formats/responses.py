@@ -1,9 +1,10 @@
 """The items of OpenAI's Responses API. A reply is a run of items, cut as one."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
-from context_mode.formats import blocks, markers
+from context_mode.formats import blocks
 from context_mode.formats.provider import (
     Body,
     ProviderCodec,
@@ -22,7 +23,6 @@ from context_mode.messages.message import (
     Opaque,
     Origin,
     Result,
-    Role,
     Text,
     join_texts,
 )
@@ -30,12 +30,6 @@ from context_mode.messages.models import OPENAI_MARKER
 from context_mode.messages.pairing import ShapeRules
 from context_mode.messages.values import Payload, as_json, is_objects
 
-_ROLES: dict[str, Role] = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "assistant": "assistant",
-}
 # The calls that the client answers, and the field with their arguments.
 _FUNCTION_CALLS = {"function_call": "arguments", "custom_tool_call": "input"}
 _BUILT_IN_CALLS = (
@@ -62,6 +56,8 @@ _STANDING = (
     "tool_search_call",
     "tool_search_output",
 )
+# Codex opens a message with this when one of its agents gives another a task.
+_NEW_TASK = "Message Type: NEW_TASK"
 # Codex sends this with a message. These keys in it list something for each part.
 _CODEX_NOTES = "internal_chat_message_metadata_passthrough"
 _NOTES_ON_PARTS = ("content_item_kinds", "content_item_metadata")
@@ -98,7 +94,7 @@ class ResponsesCodec(ProviderCodec):
     def read(self, payload: Payload) -> Message:
         kind = _kind(payload)
         if kind == "message":
-            role = _ROLES[payload["role"]]
+            role = blocks.OPENAI_ROLES[payload["role"]]
             return Message(role, blocks.read_content(payload["content"], role), payload)
         if kind in _RESULTS:
             return Message("tool", (_read_result(payload),), payload)
@@ -106,6 +102,8 @@ class ResponsesCodec(ProviderCodec):
             by_program = field_at(payload, "caller", "type") == "program"
             call = _read_call(payload)
             return Message("assistant", (call,), payload, bound=by_program)
+        if _is_between_clients_agents(payload):
+            return _read_agent_message(payload)
         if kind in _OTHER_REPLY_ITEMS or kind.endswith("_call"):
             return Message("assistant", (_read_other(payload),), payload)
         return Message("other", (_read_other(payload),), payload)
@@ -117,10 +115,17 @@ class ResponsesCodec(ProviderCodec):
         kind = _kind(payload)
         if kind in _FUNCTION_CALLS:
             payload[_FUNCTION_CALLS[kind]] = message.calls[0].arguments
+        elif kind in _BUILT_IN_CALLS and payload.get(field := _action_field(payload)):
+            payload[field] = json.loads(message.calls[0].arguments)
         elif kind == "message" and message.role == "assistant":
             payload["content"] = _write_reply(message)
         elif kind == "message":
             payload["content"] = blocks.write_content(message.parts, "input_text")
+            _drop_notes_on_parts(payload)
+        elif _is_between_clients_agents(payload):
+            payload["content"] = [
+                blocks.write_block(part, "input_text") for part in message.parts
+            ]
             _drop_notes_on_parts(payload)
         return payload
 
@@ -151,14 +156,11 @@ class ResponsesCodec(ProviderCodec):
         name = _MARKED_ITEMS.get(_kind(message.payload))
         if name is None or message.role == "assistant":
             return None
-        given = message.payload.get(name)
-        mark = {field: marker}
-        content = markers.marked_content(given, mark, _MARKED_BLOCKS, "input_text")
-        if content is None:
-            return None
-        return self.read(message.payload | {name: content})
+        return self._marked(message, name, {field: marker}, _MARKED_BLOCKS)
 
     def stands(self, message: Message, is_first: bool) -> bool:
+        if _kind(message.payload) == "agent_message":
+            return message.role == "system"
         if message.role == "system":
             # Joined to the system prompt, it would lose its id and its place.
             return not is_first and bool(message.payload.get("id"))
@@ -227,10 +229,7 @@ def _kind(item: Payload) -> str:
 
 
 def _check_message(item: Payload) -> None:
-    role = item.get("role")
-    if not isinstance(role, str) or role not in _ROLES:
-        names = ", ".join(_ROLES)
-        raise ShapeError(f'"role" is {role!r:.60}; it must be one of {names}')
+    blocks.check_role(item.get("role"), blocks.OPENAI_ROLES)
     if item.get("content") is None:
         raise ShapeError('it has no "content"')
     blocks.check_content(item["content"])
@@ -241,12 +240,17 @@ def _call_id(item: Payload) -> str:
     return str(item.get("call_id") or item.get("id") or "")
 
 
+def _action_field(call: Payload) -> str:
+    """Return the field with the arguments of a built-in call."""
+    return next(filter(call.get, ("action", "actions")), "operation")
+
+
 def _read_call(item: Payload) -> Call:
     kind = item["type"]
     if kind in _BUILT_IN_CALLS:
-        action = item.get("action") or item.get("actions") or item.get("operation")
+        arguments = as_json(item.get(_action_field(item)) or {})
         name = kind.removesuffix("_call")
-        return Call(_call_id(item), name, as_json(action or {}), item, rigid=True)
+        return Call(_call_id(item), name, arguments, item, rigid=True)
     return Call(
         _call_id(item),
         item["name"],
@@ -274,6 +278,27 @@ def _read_shell_output(chunk: Payload) -> Text:
     lines = [str(chunk.get("stdout", "")), str(chunk.get("stderr", ""))]
     lines.append(as_json(chunk.get("outcome")))
     return Text("\n".join(lines), Origin.TOOL, chunk)
+
+
+def _is_between_clients_agents(item: Payload) -> bool:
+    # One that names its `agent` passed between the server's own agents.
+    if _kind(item) != "agent_message" or item.get("agent"):
+        return False
+    return is_objects(item.get("content"))
+
+
+def _read_agent_message(item: Payload) -> Message:
+    """Read a task, which holds like a later system message, or else a report."""
+    parts = tuple(map(_read_agent_block, item["content"]))
+    if join_texts(parts).startswith(_NEW_TASK):
+        return Message("system", parts, item)
+    return Message("other", parts, item)
+
+
+def _read_agent_block(block: Payload) -> Content:
+    if encrypted := block.get("encrypted_content"):
+        return Opaque("", block, sealed=len(str(encrypted)))
+    return blocks.read_block(block, "other")
 
 
 def _read_other(item: Payload) -> Content:
