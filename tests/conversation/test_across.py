@@ -1,5 +1,6 @@
 """Recall from one conversation of a user to the next, in every store."""
 
+import json
 import subprocess
 import sys
 from datetime import timedelta
@@ -13,6 +14,7 @@ import context_mode as cm
 from context_mode.cache import cache
 from context_mode.conversation.audience import APPLICATION, Audience
 from context_mode.planning.past import PastIndex
+from context_mode.strategies.summaries import verify
 
 LATER = MORNING + timedelta(days=2)
 COMPLAINT = "Your complaint number is CMP-88213."
@@ -323,3 +325,15 @@ def test_a_process_adopts_the_snapshots_of_another(place, indexed):
     indexed.clear()
     assert COMPLAINT in sees(opened(place, "b"))
     assert sum(indexed) < 600
+
+
+def test_another_agents_report_is_quoted_and_summarised_as_a_tools(store):
+    finding = "The import fails because libzorp is missing."
+    text = f"{finding} I looked through all of the build logs to make sure of it."
+    content = [{"type": "input_text", "text": text}]
+    chat = opened(store, "a", format="responses")
+    chat.add_message("user", "Ask a helper what is wrong.", at=MORNING)
+    chat.add_message({"type": "agent_message", "content": content}, at=MORNING)
+    assert f"tool: {finding}" in opened(store, "b").recall({"query": "libzorp"})
+    said = [entry.message for entry in chat.entries]
+    assert verify(json.dumps({"key_facts": [finding]}), said) == f"tool: {finding}"

@@ -49,4 +49,6 @@ def head(text: str, characters: int) -> str:
 
 def _speech_of(message: Message) -> Speech:
     text = without_our_blocks(message.full_text).strip()
-    return Speech(message.role, text, message.name or "")
+    # What nobody here said, such as the report of another agent, counts as a tool's.
+    role = "tool" if message.role == "other" else message.role
+    return Speech(role, text, message.name or "")
