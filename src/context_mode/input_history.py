@@ -12,8 +12,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import platformdirs
-
 from context_mode.conversation.redaction import Redactor
 from context_mode.errors import StoreError
 
@@ -28,6 +26,10 @@ def record(user: str | None, id: str, text: str) -> None:
         descriptor = os.open(folder / _file_name(id), flags, 0o600)
         with open(descriptor, "w") as file:
             file.write(json.dumps(text) + "\n")
+
+
+def exists(user: str | None, id: str) -> bool:
+    return os.path.exists(_folder(user) / _file_name(id))
 
 
 def lines(user: str | None) -> list[str]:
@@ -76,8 +78,8 @@ def _erasing(path: Path) -> Iterator[None]:
     except OSError as error:
         if os.path.exists(path):
             raise StoreError(
-                f"the store is done, but what was typed in the chat is still in {path} "
-                f"({error.strerror}); delete that by hand"
+                f"what was typed in the chat is still in {path} ({error.strerror}); "
+                "delete that by hand, and try again"
             ) from None
 
 
@@ -90,6 +92,8 @@ def _read(path: Path) -> list[str]:
 
 
 def _folder(user: str | None) -> Path:
+    import platformdirs
+
     state = platformdirs.user_state_path("context-mode", appauthor=False)
     return state / "typed" / _file_name(user or "")
 

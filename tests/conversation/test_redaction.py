@@ -7,6 +7,7 @@ from support.prompts import MORNING, whole_text
 from support.stores import ReleasedStore, fill, stored_bytes
 
 import context_mode as cm
+from context_mode import input_history
 from context_mode.cache import cache
 from context_mode.conversation.snapshots import Snapshots
 from context_mode.strategies.user_facts.forgetting import fingerprint, hashed
@@ -245,3 +246,22 @@ def test_a_memory_that_a_request_hides_stays_so_until_that_is_rewound():
     chat.rewind()
     (memory,) = chat.memories
     assert memory.text == "My divorce lawyer is in [redacted]."
+
+
+def test_erasing_reaches_what_was_typed_for_that_conversation_alone():
+    said = f"I live in {WORD}."
+    store = cm.MemoryStore()
+    terminal = cm.Conversation("a", store=store, user="u", audience=cm.Audience("url"))
+    terminal.add_message("user", said)
+    input_history.record("u", "a", said)
+
+    namesake = cm.Conversation("a", store=cm.MemoryStore(), user="u")
+    namesake.add_message("user", said)
+    namesake.redact(WORD)
+    namesake.delete()
+    assert input_history.lines("u") == [said]
+
+    cm.Conversation("b", store=store, user="u").redact(WORD, everywhere=True)
+    assert input_history.lines("u") == ["I live in [redacted]."]
+    cm.Conversation("a", store=store).delete()
+    assert input_history.lines("u") == []

@@ -117,12 +117,12 @@ def redact_command(
     count = 0
     if user:
         _require_user(opened_store, user)
-        count = redact_user(opened_store, user, text)
         input_history.redact(user, None, text)
+        count = redact_user(opened_store, user, text)
     # All are opened first, so that none is changed if one id is wrong.
     for chat in [open_existing(opened_store, id) for id in dict.fromkeys(ids)]:
-        count += chat.redact(text)
         input_history.redact(chat.user, [chat.id], text)
+        count += chat.redact(text)
     click.echo(redaction_report(count), err=True)
 
 

@@ -14,7 +14,11 @@ from context_mode.conversation import archive
 from context_mode.conversation.additions import Addition
 from context_mode.conversation.audience import APPLICATION, PROXIED, Audience, name_of
 from context_mode.conversation.choices import Choices
-from context_mode.conversation.erasing import redact_conversation, redact_user
+from context_mode.conversation.erasing import (
+    delete_conversation,
+    redact_conversation,
+    redact_user,
+)
 from context_mode.conversation.log_cache import Change, LogCache
 from context_mode.conversation.metering import Meter, TurnHook
 from context_mode.conversation.past_cache import PastCache
@@ -558,7 +562,7 @@ class Conversation:
 
     def delete(self) -> None:
         """Purge the conversation, with the memories and records that came from it."""
-        self._log.purge()
+        delete_conversation(self._log)
         self._meter = None
 
     @property

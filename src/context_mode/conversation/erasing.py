@@ -1,16 +1,25 @@
-"""`redact`: erasing a text from logs, from their user's notes, and from the disk."""
+"""`redact` and `delete`: erasing text from logs, their user's notes, and the disk."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from context_mode import input_history
 from context_mode.conversation import sent_snapshots
+from context_mode.conversation.audience import audiences_in
 from context_mode.conversation.log_cache import Change, LogCache
 from context_mode.conversation.mark_notes import successor_note
 from context_mode.conversation.redaction import Redactor
 from context_mode.conversation.user_memories import UserMemories
-from context_mode.errors import ConversationDeletedError
+from context_mode.errors import ConversationDeletedError, StoreError
 from context_mode.stores.base import Event, Note, ScrubbingStore, Store
 from context_mode.strategies.user_facts.traces import Traces, hashes_of
+
+
+def delete_conversation(log: LogCache) -> None:
+    was_typed = _was_typed(log)
+    log.purge()
+    if was_typed:
+        input_history.purge(log.handle.user, log.handle.id)
 
 
 def redact_conversation(log: LogCache, text: str) -> int:
@@ -134,7 +143,21 @@ def _redact_log(log: LogCache, text: str, notes: _NoteEraser | None) -> int:
 
     log.rewrite(decide)
     sent_snapshots.erase(log.store, log.handle, text)
+    if _was_typed(log):
+        input_history.redact(log.handle.user, [log.handle.id], text)
     return count
+
+
+def _was_typed(log: LogCache) -> bool:
+    """Tell whether the terminal keeps lines of this conversation for the Up key.
+
+    Its files don't name a store. But the terminal names an audience for each message.
+    """
+    if not input_history.exists(log.handle.user, log.handle.id):
+        return False
+    with suppress(StoreError):  # a damaged conversation can still be deleted
+        return any(audiences_in(log.store.read(log.handle, 0)))
+    return False
 
 
 def _scrub(store: Store) -> None:

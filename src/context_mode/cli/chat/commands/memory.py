@@ -83,9 +83,9 @@ def forget(session: Session, choice: str) -> None:
 
 def redact(session: Session, argument: str) -> None:
     everywhere, text = _split_all(argument, "redact")
-    count = session.chat.redact(text, everywhere=everywhere)
     session.last_prompt = None
     input_history.redact(session.user, None if everywhere else [session.id], text)
+    count = session.chat.redact(text, everywhere=everywhere)
     session.screen.say(redaction_report(count))
 
 
