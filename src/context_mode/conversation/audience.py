@@ -25,6 +25,11 @@ class Audience(NamedTuple):
         return self.hears_all or name == self.name
 
 
+def name_of(audience: Audience | None) -> str:
+    """Return the name that is stored with what is said to it."""
+    return audience.name if audience else UNNAMED
+
+
 def audiences_in(events: Iterable[Event]) -> list[str | None]:
     """Return to whom each message of a log was said, if that was named."""
     names: list[str | None] = []
@@ -35,6 +40,14 @@ def audiences_in(events: Iterable[Event]) -> list[str | None]:
             del names[event["length"] :]
     return names
 
+
+class _Application(Audience):
+    def hears(self, name: str | None) -> bool:
+        return name in (UNNAMED, None)
+
+
+# One that may share a store with the terminal. It hears all that names no audience.
+APPLICATION: Audience = _Application(UNNAMED)
 
 # What passes through the proxy is told to nobody else, since any caller may give any
 # user's name.

@@ -4,23 +4,28 @@ import math
 import os
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Self, Unpack
 
 from context_mode.conversation import archive
-from context_mode.conversation.audience import PROXIED, UNNAMED, Audience
+from context_mode.conversation.additions import Addition
+from context_mode.conversation.audience import APPLICATION, PROXIED, Audience, name_of
 from context_mode.conversation.choices import Choices
-from context_mode.conversation.erasing import redact_conversation, redact_user
+from context_mode.conversation.erasing import (
+    delete_conversation,
+    redact_conversation,
+    redact_user,
+)
 from context_mode.conversation.log_cache import Change, LogCache
 from context_mode.conversation.metering import Meter, TurnHook
 from context_mode.conversation.past_cache import PastCache
 from context_mode.conversation.redaction import Redactor
 from context_mode.conversation.snapshots import completes_block
 from context_mode.conversation.summarising import Summarizer, job_of
-from context_mode.conversation.user_memories import Addition, UserMemories
+from context_mode.conversation.user_memories import UserMemories
 from context_mode.errors import (
     ContextModeError,
     ConversationDeletedError,
@@ -28,7 +33,7 @@ from context_mode.errors import (
     SettingsError,
 )
 from context_mode.files import read_transcript, write_json
-from context_mode.formats import codec_named
+from context_mode.formats import ProviderCodec, codec_named
 from context_mode.llm.summarizer import ModelSummarizer
 from context_mode.llm.usage import Usage
 from context_mode.loading import counter_for
@@ -183,10 +188,13 @@ class Conversation:
         `quoted` says that its words are not the user's own, so that it sets no rule
         and gives no memory.
         """
-        given = role
-        if isinstance(role, str):
-            given = codec_named(self.format).compose(role, content, fields)
-        return self._append([given], at, id, quoted)
+
+        def given(codec: ProviderCodec) -> list[Any]:
+            if isinstance(role, str):
+                return [codec.compose(role, content, fields)]
+            return [role]
+
+        return self._append(given, at, id, quoted)
 
     def add_messages(
         self,
@@ -203,7 +211,7 @@ class Conversation:
         given = listed(messages, "messages")
         if id is not None and not given:
             raise InputError("an id needs a message to go to, and none was given")
-        self._append(given, at, id, quoted)
+        self._append(lambda codec: given, at, id, quoted)
 
     def index_of(self, id: str) -> int | None:
         """Return the place in `messages` of the message that was added with this id."""
@@ -260,12 +268,10 @@ class Conversation:
         times it stood there.
         """
         text = accept_text(text, "the text to redact")
-        if everywhere and self.user is not None:
-            count = redact_user(self.store, self.user, text)
-        else:
-            count = redact_conversation(self._log, self._memories, text)
         self._choices.edit_system(Redactor(text).text)
-        return count
+        if everywhere and self.user is not None:
+            return redact_user(self.store, self.user, text)
+        return redact_conversation(self._log, text)
 
     # Prompts
 
@@ -513,7 +519,8 @@ class Conversation:
         """
         if not isinstance(path, Transcript):
             path = read_transcript(path, options.get("format"), conversation)
-        saved = archive.archive_of(path)
+        audience = _accept_audience(options.get("audience"))
+        saved = archive.archive_of(path, name_of(audience))
         is_private = id is None and store is None
         place = MemoryStore() if is_private else open_store(store)
         id = id or saved.id
@@ -555,7 +562,7 @@ class Conversation:
 
     def delete(self) -> None:
         """Purge the conversation, with the memories and records that came from it."""
-        self._log.purge()
+        delete_conversation(self._log)
         self._meter = None
 
     @property
@@ -588,7 +595,11 @@ class Conversation:
         return handle
 
     def _append(
-        self, given: list[Any], when: Time | None, id: str | None, quoted: bool
+        self,
+        given: Callable[[ProviderCodec], list[Any]],
+        when: Time | None,
+        id: str | None,
+        quoted: bool,
     ) -> bool:
         if id is not None:
             _accept_name(id, "id")
@@ -604,7 +615,7 @@ class Conversation:
             start = len(log.messages)
             messages[:] = [
                 log.codec.read(log.codec.accept(each, number))
-                for number, each in enumerate(given, 1)
+                for number, each in enumerate(given(log.codec), 1)
             ]
             for message in messages:
                 message.quoted = quoted
@@ -731,7 +742,7 @@ class Conversation:
         return True
 
     def _addition(self, messages: list[Message], at: float, id: str | None) -> Change:
-        audience = self._audience.name if self._audience else UNNAMED
+        audience = name_of(self._audience)
         events: list[Event] = []
         for message in messages:
             event = {"kind": "message", "at": at, "message": message.payload}
@@ -807,6 +818,8 @@ def _accept_name(value: object, name: str) -> str:
 def _accept_audience(given: object) -> Audience | None:
     if given is None:
         return None
+    if given is APPLICATION:
+        return APPLICATION
     if isinstance(given, Audience) and isinstance(given.name, str) and given.name:
         return given
     raise SettingsError(f"audience must be an Audience with a name, not {given!r:.60}")

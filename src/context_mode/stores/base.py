@@ -49,8 +49,8 @@ class Note:
 class Store(Protocol):
     """A keeper of conversations' logs and users' notes.
 
-    It is safe for many threads and, where it is shared, for many processes. A write is
-    durable when it returns.
+    It is safe for many threads and, where it is shared, for many processes. A write of
+    events or notes is durable when it returns.
     """
 
     def open(self, id: str, user: str | None) -> Handle:
@@ -165,6 +165,17 @@ class RedactingStore(Protocol):
 
         The old events leave no trace. Every snapshot that was derived from the
         conversation goes too.
+        """
+
+
+@runtime_checkable
+class ScrubbingStore(Protocol):
+    """A store whose files keep erased text until they are rewritten."""
+
+    def scrub(self) -> None:
+        """Remove all erased text from the disk, or raise StoreError to say it stays.
+
+        It may be slow, so a redaction calls it once, at its end.
         """
 
 
