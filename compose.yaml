@@ -22,6 +22,8 @@ services:
 
   postgres:
     image: postgres:17
+    # Otherwise redacted text would stay in the write-ahead log's reused files.
+    command: postgres -c wal_recycle=off
     restart: unless-stopped
     environment:
       POSTGRES_USER: context_mode
