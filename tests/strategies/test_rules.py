@@ -349,6 +349,7 @@ def test_a_new_value_need_not_name_the_rule_that_was_just_set():
         "The train moved to platform 4.",
         "Has the budget changed to 3,000?",
         "The flight took 380 of the budget.",
+        "I actually bought a new budget phone with 3 cameras for my trip.",
     ],
 )
 def test_another_number_is_not_a_new_value(text):

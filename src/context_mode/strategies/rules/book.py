@@ -5,11 +5,7 @@ from collections.abc import Sequence
 from context_mode.messages.message import Entry
 from context_mode.strategies.batching import batches
 from context_mode.strategies.rules.changes import Effect, effects_on, may_change
-from context_mode.strategies.rules.new_values import (
-    has_new_number,
-    reports_of_change,
-    share_a_word,
-)
+from context_mode.strategies.rules.new_values import gives_new_value, reports_of_change
 from context_mode.strategies.rules.passages import Part, group_neighbours, parts_of
 from context_mode.strategies.rules.rule_index import Held, Rule, RuleIndex
 from context_mode.strategies.snapshot import Snapshot
@@ -113,11 +109,10 @@ class RuleBook(RuleIndex):
             return starts
         for report in reports_of_change(entry.stated_text):
             said = report.unquoted
-            just_set = self._just_set(entry)  # "Make that 200" need not name it
+            just_set = self._just_set(entry)
             rules = [*just_set, *self._in_force(sorted(key_terms(said)))]
             for part, held in _rule_parts(rules, entry, said_again=set()).items():
-                is_meant = held in just_set or share_a_word(said, part.text)
-                if is_meant and has_new_number(said, part.text):
+                if gives_new_value(said, part.text, follows_it=held in just_set):
                     starts.add(report.start)
         return starts
 
@@ -134,7 +129,8 @@ class RuleBook(RuleIndex):
         return {
             number: statement
             for number, (statement, after) in enumerate(with_stages(stage, statements))
-            if after is Stage.NONE or _is_about(statement, _TOPICS_AT[after])
+            if after is Stage.NONE
+            or (_matters(statement) and _is_about(statement, _TOPICS_AT[after]))
         }
 
     def _hold(self, parts: list[Part], entry: Entry) -> None:

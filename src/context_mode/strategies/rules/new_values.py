@@ -16,6 +16,10 @@ from context_mode.text.topics import key_terms
 # A longer message or sentence is mostly pasted, or tells a story.
 _LONGEST_MESSAGE = 1_500
 _LONGEST_SENTENCE = 160
+# Of a report's words, the share that is in the rule. With less, any news that has a
+# number is pinned, and is then a rule that matches still more.
+_LEAST_SHARED = 0.5
+_MOST_BARE_WORDS = 1  # "Make that 200" need not name the rule that it follows
 
 
 def reports_of_change(text: str) -> Iterator[Sentence]:
@@ -33,10 +37,19 @@ def reports_of_change(text: str) -> Iterator[Sentence]:
             yield sentence
 
 
-def has_new_number(report: str, rule: str) -> bool:
+def gives_new_value(report: str, rule: str, *, follows_it: bool) -> bool:
+    """Tell whether a report is on a rule's subject, and has a number that it lacks."""
     old = set(NUMBER.findall(rule))
-    return bool(old) and not old.issuperset(NUMBER.findall(report))
+    if not old or old.issuperset(NUMBER.findall(report)):
+        return False
+    words = _words(report)
+    if follows_it and len(words) <= _MOST_BARE_WORDS:
+        return True
+    shared = words & _words(rule)
+    return bool(shared) and len(shared) >= _LEAST_SHARED * len(words)
 
 
-def share_a_word(report: str, rule: str) -> bool:
-    return any(map(str.isalpha, key_terms(report) & key_terms(rule)))
+def _words(text: str) -> set[str]:
+    """Return the key terms, less numbers and their endings, such as "th"."""
+    words = filter(str.isalpha, key_terms(text))
+    return {word for word in words if len(word) > 2 or not word.isascii()}
