@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from context_mode.text import terms as terms_module
+from context_mode.text.numerals import has_digit
 from context_mode.text.terms import terms, terms_and_cues
 
 
@@ -57,3 +58,13 @@ def test_terms_are_the_same_once_the_table_of_words_is_full(monkeypatch):
     monkeypatch.setattr(terms_module, "_PERMANENT_WORDS", 0)
     assert terms("zorbling zorbled") == ["zorbl", "zorbl"]
     assert "zorbling" not in terms_module._analyses
+
+
+def test_thai_words_match_and_two_shared_letters_do_not():
+    school = set(terms("โรงเรียน"))
+    assert school <= set(terms("ฉันไปโรงเรียนทุกวัน"))
+    assert school.isdisjoint(terms("โรคร้าย"))
+
+
+def test_a_hindi_word_is_not_taken_for_a_value():
+    assert list(map(has_digit, terms("किताब 4021"))) == [False, True]

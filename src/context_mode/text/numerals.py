@@ -1,4 +1,4 @@
-"""Numbers that are written in words. Each function takes folded text."""
+"""Numbers, in digits and in words. Each function takes folded text."""
 
 import re
 from functools import cache
@@ -7,6 +7,11 @@ from context_mode.text.languages import any_of, pattern, pattern_source, table
 
 NUMBER = re.compile(r"\d\d*(?:[.,]\d+)*")  # the engine skips to a lone \d faster
 _FIGURES = r"(?<![\d.])(\d{1,9}(?:\.\d{1,6})?)"
+
+
+def has_digit(term: str) -> bool:
+    """Tell a value from a word. `isalpha` would not: Hindi's vowels are no letters."""
+    return bool(NUMBER.search(term))
 
 
 def spelled_numbers(text: str) -> list[int]:

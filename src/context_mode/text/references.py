@@ -7,6 +7,7 @@ from functools import cache
 from context_mode.text.folding import folded
 from context_mode.text.intent import Intent, intent_of
 from context_mode.text.languages import pattern, pattern_source
+from context_mode.text.numerals import has_digit
 from context_mode.text.sentences import ends
 from context_mode.text.splitting import Splitter
 from context_mode.text.terms import terms
@@ -142,7 +143,7 @@ def _points_inside(text: str, pointer: re.Match[str]) -> bool:
 
 
 def _is_identifier(term: str) -> bool:
-    return len(term) >= _SHORTEST_IDENTIFIER and not term.isalpha()
+    return len(term) >= _SHORTEST_IDENTIFIER and has_digit(term)
 
 
 @cache

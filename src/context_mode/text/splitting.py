@@ -15,9 +15,10 @@ from context_mode.text.sentences import HAN
 
 LETTERS = string.ascii_letters
 LETTERS_AND_DIGITS = string.ascii_letters + string.digits
-# These two are the insides of classes of characters. Korean has spaces, but glues its
+THAI = "\u0e00-\u0e7f"
+# These are the insides of classes of characters. Korean has spaces, but glues its
 # endings to its words, so it goes with Chinese, Japanese and Thai.
-UNSPACED = HAN + "\u3040-\u30ff\uac00-\ud7af\u0e00-\u0e7f"
+UNSPACED = HAN + "\u3040-\u30ff\uac00-\ud7af" + THAI
 # The signs of vowels in Devanagari are no letters to a regular expression.
 DEVANAGARI = "\u0900-\u0963"
 
@@ -48,6 +49,10 @@ class Chunker:
 def pairs(run: Sequence[str]) -> list[str]:
     """Return each two neighbouring characters, which stand in for unspaced words."""
     return list(map(add, run, run[1:]))
+
+
+def triples(run: str) -> list[str]:
+    return [run[start : start + 3] for start in range(len(run) - 2)]
 
 
 class Splitter:

@@ -14,10 +14,12 @@ from context_mode.text.identification import language_of
 from context_mode.text.splitting import (
     DEVANAGARI,
     LETTERS_AND_DIGITS,
+    THAI,
     UNSPACED,
     Chunker,
     Splitter,
     pairs,
+    triples,
 )
 
 # A cue is this mark and the name of its word list, so it can't equal a term.
@@ -27,6 +29,7 @@ _LETTER = rf"(?:[^\W_{UNSPACED}]|[{DEVANAGARI}])"
 _WORD = rf"{_LETTER}+(?:[-_']{_LETTER}+)*+|[?$]"
 _DIGITS_OR_LETTERS = re.compile(rf"\d+|(?:[^\W\d_]|[{DEVANAGARI}])+")
 _INFLECTED_LETTER = re.compile("[\u00c0-\u0963\u1e00-\u1eff]")
+_THAI = re.compile(f"[{THAI}]")
 # What may stand around a word in a chunk.
 _PUNCTUATION = "-_'?$¿¡«»“”„‘’…—–،؛؟।"
 # The punctuation that stays is part of a word, or is a cue.
@@ -109,7 +112,12 @@ class Lexicon:
         return [*whole, *chain.from_iterable(map(self._of_compound, parts))]
 
     def _of_run(self, run: str) -> list[str]:
-        """Match text without spaces by pairs of characters, and by single ones."""
+        """Match text without spaces by pairs of characters, and by single ones.
+
+        Thai has letters, and any two of them are in most texts. So it takes three.
+        """
+        if _THAI.match(run):
+            return triples(run) or [run]
         found: list[str] = []
         for part in filter(None, self.breaks.split(run)):
             characters = list(part)
@@ -265,7 +273,7 @@ def _may_be_foreign(line: str) -> bool:
 
 
 def terms(text: str) -> list[str]:
-    """Return a text's stems, identifiers and pairs of characters, less stop words.
+    """Return a text's stems, identifiers and runs of characters, less stop words.
 
     Single characters overlap by chance too often, so they are returned only for a
     text that has nothing longer.

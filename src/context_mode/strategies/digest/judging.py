@@ -17,6 +17,7 @@ from context_mode.strategies.digest.model import Model, fitted_model
 from context_mode.strategies.protocols import RuleTracker
 from context_mode.text.identification import language_of
 from context_mode.text.languages import DEFAULT_LANGUAGE
+from context_mode.text.numerals import has_digit
 from context_mode.text.own_words import own_words, unquoted
 from context_mode.text.references import is_filler, only_urges
 from context_mode.text.sentences import sentences
@@ -226,7 +227,7 @@ def _mark_reply(lines: Sequence[Line], request: Entry) -> None:
         if explains:
             line.cues |= {"explains"}
         repeated = len(line.terms & said)
-        has_new_value = any(not term.isalpha() for term in line.terms - said)
+        has_new_value = any(map(has_digit, line.terms - said))
         if repeated >= tuning.SAME_TERMS * len(line.terms) and not has_new_value:
             line.cues |= {"echo"}
 

@@ -11,6 +11,7 @@ from context_mode.strategies.digest.lines import Line, Note
 from context_mode.strategies.digest.outcomes import outcome_of
 from context_mode.strategies.digest.reader import Reader
 from context_mode.strategies.digest.scope import Scope
+from context_mode.text.numerals import has_digit
 
 # With one of these, a command holds from now on, and so has no outcome.
 _STANDING = frozenset({"wish", "change", "decision", "next"})
@@ -115,7 +116,7 @@ def _latest(lines: list[Line], cues: Set[str]) -> Iterator[Line]:
 
 
 def _words(line: Line) -> set[str]:
-    return set(filter(str.isalpha, line.terms))
+    return set(filterfalse(has_digit, line.terms))
 
 
 def _restates(later: Line, line: Line) -> bool:

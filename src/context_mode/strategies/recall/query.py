@@ -13,6 +13,7 @@ from context_mode.text.dates import days_named
 from context_mode.text.folding import folded
 from context_mode.text.identification import language_of
 from context_mode.text.languages import DEFAULT_LANGUAGE, pattern, setting, word_set
+from context_mode.text.numerals import has_digit
 from context_mode.text.sentences import HAN, QUESTION_MARKS, ends, sentences
 from context_mode.text.terms import CUE, terms, terms_and_cues
 from context_mode.text.times import DAY
@@ -133,7 +134,7 @@ class Query:
         """Return the latest passages that hold a rare id or number of the query."""
         numbers: list[int] = []
         for term in self.terms:
-            is_identifier = len(term.text) > 2 and not term.text.isalpha()
+            is_identifier = len(term.text) > 2 and has_digit(term.text)
             if is_identifier and len(term.passages) <= tuning.RARE_PASSAGES:
                 numbers += reversed(term.passages)
         return numbers[: tuning.RARE_PASSAGES]

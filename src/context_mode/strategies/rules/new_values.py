@@ -5,12 +5,13 @@ would stand in every prompt as if it were current.
 """
 
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from context_mode.strategies.digest.cues import is_question, tells_of_change
 from context_mode.strategies.statements.segmenting import Sentence, own_sentences
 from context_mode.text.identification import language_of
 from context_mode.text.languages import DEFAULT_LANGUAGE
-from context_mode.text.numerals import NUMBER
+from context_mode.text.numerals import NUMBER, has_digit
 from context_mode.text.topics import key_terms
 
 # A longer message or sentence is mostly pasted, or tells a story.
@@ -51,5 +52,5 @@ def gives_new_value(report: str, rule: str, *, follows_it: bool) -> bool:
 
 def _words(text: str) -> set[str]:
     """Return the key terms, less numbers and their endings, such as "th"."""
-    words = filter(str.isalpha, key_terms(text))
+    words = filterfalse(has_digit, key_terms(text))
     return {word for word in words if len(word) > 2 or not word.isascii()}

@@ -7,6 +7,7 @@ from functools import lru_cache
 from context_mode.strategies.user_facts.extraction import Nature, nature_of_note
 from context_mode.text.folding import folded
 from context_mode.text.languages import word_lists
+from context_mode.text.numerals import has_digit
 from context_mode.text.sentences import ends
 from context_mode.text.terms import terms
 from context_mode.text.topics import Side, key_terms, topics_of
@@ -63,7 +64,7 @@ def _central_keys(
     if len(own_terms) <= _FEW_TERMS or kind is None:
         central = set(own_terms)
     else:
-        central = {term for term in own_terms if not term.isalpha()}
+        central = set(filter(has_digit, own_terms))
         # A sentence mostly ends with what it is about: "… is a nurse in Leeds".
         last_terms = [term for term in terms(text) if term in own_terms]
         central.update(last_terms[-_FEW_TERMS:])
