@@ -60,10 +60,12 @@ class Network:
 
     def __call__(self, inputs: Floats) -> Floats:
         layers = self._layers
-        hidden = inputs @ layers["hidden_weights"] + layers["hidden_bias"]
+        # A product of many rows at once wakes BLAS's other threads, which then spin.
+        rows = inputs[..., None, :]
+        hidden = rows @ layers["hidden_weights"] + layers["hidden_bias"]
         active = np.maximum(hidden, 0)
         logits: Floats = active @ layers["output_weights"] + layers["output_bias"]
-        return logits
+        return logits[..., 0, :]
 
 
 class SentenceModel:
