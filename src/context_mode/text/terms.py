@@ -123,7 +123,7 @@ class Lexicon:
             characters = list(part)
             found += pairs(characters)
             found += filterfalse(self._stop_words.__contains__, characters)
-        for first in dict.fromkeys(filter(self._cue_words_from.__contains__, run)):
+        for first in sorted(self._cue_words_from.keys() & run):
             for word in self._cue_words_from[first]:
                 if word in run:
                     found += self._cues[word]

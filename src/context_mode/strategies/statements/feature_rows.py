@@ -6,8 +6,7 @@ each is a number made from those of its letters or stems, and NumPy finds them.
 
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, count, filterfalse, pairwise
-from operator import attrgetter
+from itertools import accumulate, count, filterfalse, pairwise, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +26,7 @@ from context_mode.strategies.statements.features import (
 Integers = NDArray[np.int64]
 
 _CACHED_WORDS = 30_000
+_ROW_BYTES = np.dtype(np.intc).itemsize
 # A stem's number is its line in the list of stems, which opens with these two.
 _UNKNOWN_STEM = 0
 _NO_STEM = 1  # the third of a pair
@@ -81,11 +81,6 @@ class _Table(NamedTuple):
         return self.rows.take(places, mode="clip"), is_known
 
 
-class _Word(NamedTuple):
-    rows: "array[int]"  # its own, and those of its parts
-    stem: int
-
-
 class FeatureRows:
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
         words = arrays["words"].tobytes().decode().split("\n")
@@ -95,7 +90,7 @@ class FeatureRows:
         self._parts = _Table(arrays["part_keys"], arrays["part_rows"])
         self._phrases = _Table(arrays["phrase_keys"], arrays["phrase_rows"])
         self._row_count = len(words) + len(self._parts.rows) + len(self._phrases.rows)
-        self._known_words: dict[str, _Word] = {}
+        self._known_words: dict[str, bytes] = {}  # with what `_look_up` gave
 
     def get(self, feature: str) -> int | None:
         """Return the row of a word or a phrase, if it has one."""
@@ -112,31 +107,30 @@ class FeatureRows:
         for clause in clauses:
             tokens += [START, *clause, END]
             lengths.append(len(clause) + 2)
-        words = self._words(tokens)
-        rows = list(map(attrgetter("rows"), words))
-        stems = np.fromiter(map(attrgetter("stem"), words), np.int64, len(words))
 
         # Each clause's rows are shifted to a range of their own, so that one sort
         # puts them together and shows the repeats.
         bounds = np.arange(len(lengths) + 1) * self._row_count
         shifts = bounds[:-1].repeat(lengths)
-        sizes = np.fromiter(map(len, rows), np.intp, len(rows))
-        in_words = np.frombuffer(b"".join(rows), np.int32) + shifts.repeat(sizes)
-        found = distinct(np.concatenate([in_words, self._in_phrases(stems, shifts)]))
+        in_words = self._in_words(tokens, shifts)
+        found = distinct(np.concatenate([in_words, self._in_phrases(tokens, shifts)]))
         places = found.searchsorted(bounds)
         counts = places[1:] - places[:-1]
         return found - bounds[:-1].repeat(counts), counts
 
-    def _words(self, tokens: list[str]) -> list[_Word]:
+    def _in_words(self, tokens: list[str], shifts: Integers) -> Integers:
         # It is replaced, and never emptied, since other threads may be reading it.
         if len(self._known_words) > _CACHED_WORDS:
             self._known_words = {}
         known = self._known_words
         if new := list(dict.fromkeys(filterfalse(known.__contains__, tokens))):
             known.update(zip(new, self._look_up(new), strict=True))
-        return list(map(known.__getitem__, tokens))
+        rows = list(map(known.__getitem__, tokens))
+        counts = np.fromiter(map(len, rows), np.intp, len(rows)) // _ROW_BYTES
+        return np.frombuffer(b"".join(rows), np.intc) + shifts.repeat(counts)
 
-    def _look_up(self, tokens: list[str]) -> Iterator[_Word]:
+    def _look_up(self, tokens: list[str]) -> Iterator[bytes]:
+        """Yield the rows of each word and of its parts."""
         spellings = list(map(marked, tokens))
         rows, is_known = self._parts.find(_part_keys("".join(spellings)))
         found = array("i", rows[is_known].tobytes())
@@ -144,16 +138,16 @@ class FeatureRows:
 
         # No known part goes on after a word's closing mark, so each is in one word.
         spans = pairwise(accumulate(map(len, spellings), initial=0))
-        for token, stem, (start, end) in zip(
-            tokens, stems_of(tokens), spans, strict=True
-        ):
+        for token, (start, end) in zip(tokens, spans, strict=True):
             own = found[known_before[start] : known_before[end]]
             if token in self._word_rows:
                 own.append(self._word_rows[token])
-            yield _Word(own, self._stem_numbers.get(stem, _UNKNOWN_STEM))
+            yield own.tobytes()
 
-    def _in_phrases(self, stems: Integers, shifts: Integers) -> Integers:
+    def _in_phrases(self, tokens: list[str], shifts: Integers) -> Integers:
         """No known phrase goes on after END, so none is found across two clauses."""
+        numbers = map(self._stem_numbers.get, stems_of(tokens), repeat(_UNKNOWN_STEM))
+        stems = np.fromiter(numbers, np.int64, len(tokens))
         pairs = _key(stems[:-1], stems[1:], _NO_STEM)
         triples = _key(stems[:-2], stems[1:-1], stems[2:])
         gapped = _key(stems[:-2], self._stem_numbers[GAP], stems[2:])
