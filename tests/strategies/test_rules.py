@@ -338,6 +338,12 @@ def test_a_rule_is_never_left_alone_with_its_old_value(rule, report):
     assert in_force(rule, *SMALL_TALK, report)[-1] == report
 
 
+def test_a_new_value_keeps_the_sentence_that_says_what_it_is_of():
+    rule = "Always plan around the deadline of March 3."
+    report = "I spoke to Dana about the deadline. She pushed it to March 10."
+    assert in_force(rule, *SMALL_TALK, report) == [rule, report]
+
+
 def test_a_new_value_need_not_name_the_rule_that_was_just_set():
     rule = "Always answer in under 100 words."
     assert in_force(rule, "Make that 200.")[-1] == "Make that 200."

@@ -101,9 +101,14 @@ def cues_of(sentence: str, language: str) -> set[str]:
         cues.add("question")
     elif languages.pattern("digest.command").match(text):
         cues.add("command")
-    if languages.pattern("digest.leans").match(text):
+    if leans_back(text):
         cues.add("leans")
     return cues
+
+
+def leans_back(folded_sentence: str) -> bool:
+    """Tell whether a sentence opens with a word such as "it" or "she"."""
+    return bool(languages.pattern("digest.leans").match(folded_sentence))
 
 
 def tells_of_change(text: str, language: str) -> bool:

@@ -82,7 +82,7 @@ class RuleBook(RuleIndex):
             elif effects:
                 pinned[number] = max(pinned.get(number, 0), tuning.RETIRES)
 
-        parts = parts_of(statements, pinned)
+        parts = parts_of(statements, pinned, updates)
         settled.update(part.start for part in parts)
         new_parts = [part for part in parts if not self._is_repeat(part, entry)]
         for group in group_neighbours(new_parts, own, entry.text):

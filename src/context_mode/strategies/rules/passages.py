@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from context_mode.strategies.digest.cues import leans_back
 from context_mode.strategies.statements import Statement, judge_alone, tuning
 from context_mode.text.folding import folded
 from context_mode.text.languages import word_set
@@ -64,10 +65,13 @@ class Part:
         return "=" + " ".join(word for word in words if word not in polite)
 
 
-def parts_of(statements: Sequence[Statement], pinned: dict[int, float]) -> list[Part]:
+def parts_of(
+    statements: Sequence[Statement], pinned: dict[int, float], updates: set[int]
+) -> list[Part]:
     """Return the sentences to keep, in order.
 
-    `pinned` has the probability of each that is a rule, by its number.
+    `pinned` has the probability of each that is a rule, by its number. `updates` has
+    the starts of those that give a rule another value.
     """
     parts = {}
     for number, probability in pinned.items():
@@ -79,7 +83,10 @@ def parts_of(statements: Sequence[Statement], pinned: dict[int, float]) -> list[
             continue
         before = statements[number - 1]
         rule = statements[number]
-        if len(before.text) <= _LONGEST_CONTEXT and _points_back(rule.text):
+        if len(before.text) > _LONGEST_CONTEXT:
+            continue
+        hides_subject = rule.start in updates and leans_back(folded(rule.text))
+        if hides_subject or _points_back(rule.text):
             parts[number - 1] = Part(before.text, before.start, 0, serves=rule.start)
     return [parts[number] for number in sorted(parts)]
 
