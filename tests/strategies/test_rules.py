@@ -338,9 +338,21 @@ def test_a_rule_is_never_left_alone_with_its_old_value(rule, report):
     assert in_force(rule, *SMALL_TALK, report)[-1] == report
 
 
-def test_a_new_value_keeps_the_sentence_that_says_what_it_is_of():
-    rule = "Always plan around the deadline of March 3."
-    report = "I spoke to Dana about the deadline. She pushed it to March 10."
+@pytest.mark.parametrize(
+    ("rule", "report"),
+    [
+        (
+            "Always plan around the deadline of March 3.",
+            "I spoke to Dana about the deadline. She pushed it to March 10.",
+        ),
+        (
+            "Never go over the budget of 2,400.",
+            "Finance looked at the budget. They cut it to 1,800.",
+        ),
+        ("所有方案的预算都不要超过2000元。", "财务看了一下预算。他们砍到1800了。"),
+    ],
+)
+def test_a_new_value_keeps_the_sentence_that_says_what_it_is_of(rule, report):
     assert in_force(rule, *SMALL_TALK, report) == [rule, report]
 
 
@@ -356,6 +368,8 @@ def test_a_new_value_need_not_name_the_rule_that_was_just_set():
         "Has the budget changed to 3,000?",
         "The flight took 380 of the budget.",
         "I actually bought a new budget phone with 3 cameras for my trip.",
+        "I read the timetable. They cut it to 3 trains.",
+        "The budget is fine. They moved the morning train to platform 4.",
     ],
 )
 def test_another_number_is_not_a_new_value(text):

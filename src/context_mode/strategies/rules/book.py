@@ -108,11 +108,11 @@ class RuleBook(RuleIndex):
         if not self._by_handle.get(_HAS_NUMBER):
             return starts
         for report in reports_of_change(entry.stated_text):
-            said = report.unquoted
+            handles = key_terms(report.text) | key_terms(report.antecedent)
             just_set = self._just_set(entry)
-            rules = [*just_set, *self._in_force(sorted(key_terms(said)))]
+            rules = [*just_set, *self._in_force(sorted(handles))]
             for part, held in _rule_parts(rules, entry, said_again=set()).items():
-                if gives_new_value(said, part.text, follows_it=held in just_set):
+                if gives_new_value(report, part.text, follows_it=held in just_set):
                     starts.add(report.start)
         return starts
 
