@@ -3,6 +3,7 @@
 import io
 import time
 from contextlib import suppress
+from timeit import timeit
 
 import pytest
 from support import exports
@@ -31,9 +32,8 @@ RUNS = [
 
 
 def cpu_seconds(call, *arguments):
-    start = time.thread_time()
-    call(*arguments)
-    return time.thread_time() - start
+    """timeit pauses the collector, whose pass over a whole test run takes long."""
+    return timeit(lambda: call(*arguments), timer=time.thread_time, number=1)
 
 
 def converse(text):
